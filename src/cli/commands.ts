@@ -1,0 +1,194 @@
+/** Each command calls the library and prints its result. Results go to standard output, all else to standard error. */
+import { once } from "node:events";
+import { parse } from "lossless-json";
+import * as corpusmith from "../index.ts";
+import { formatBytes, formatCount, formatSeconds, plural } from "../util/units.ts";
+import { aligned, cell, listCounts } from "./layout.ts";
+import { progressDisplay } from "./progress.ts";
+
+interface Options {
+  config?: string;
+  json?: boolean;
+  dryRun?: boolean;
+  limit?: number;
+  threads?: number;
+  rejected?: boolean;
+  rows?: number;
+}
+
+const onWarning = (message: string): void => console.error(`note: ${message}`);
+
+function print(options: Options, result: unknown, text: () => string): void {
+  console.log(options.json ? JSON.stringify(result, null, 2) : text());
+}
+
+function statusTable(steps: corpusmith.StepStatus[]): string {
+  const hasCost = steps.some(({ cost }) => cost);
+  const rows = steps.map((step) => {
+    const counts = [step.rows_in, step.kept, step.rejected].map((count) =>
+      count === undefined ? "" : formatCount(count),
+    );
+    const cost = hasCost ? [step.cost ? `$${step.cost.toFixed(2)}` : ""] : [];
+    const time = step.seconds === undefined ? "" : formatSeconds(step.seconds);
+    return [step.step, step.uses, step.state, ...counts, time, ...cost, listCounts(step.rejected_by_reason ?? {})];
+  });
+  const header = [
+    "step",
+    "uses",
+    "state",
+    "rows in",
+    "kept",
+    "rejected",
+    "time",
+    ...(hasCost ? ["cost"] : []),
+    "reasons",
+  ];
+  return [aligned([header, ...rows]), ...steps.flatMap(({ problem }) => problem ?? [])].join("\n");
+}
+
+export function init(_options: Options, recipe?: string, folder?: string): void {
+  if (!recipe) {
+    console.log(`Recipes: ${corpusmith.recipeNames().join(", ")}\nStart one with: corpusmith init RECIPE [FOLDER]`);
+    return;
+  }
+  console.log(corpusmith.init(recipe, folder).join("\n"));
+  console.error(`Next: ${folder ? `cd ${folder} && ` : ""}corpusmith run`);
+}
+
+export async function run(options: Options, step?: string): Promise<void> {
+  const pipeline = corpusmith.loadPipeline(options.config);
+  const { limit, threads } = options;
+  if (options.dryRun) {
+    const steps = await corpusmith.plannedSteps(pipeline, { step, limit });
+    const rows = steps.map((each) => [
+      each.step,
+      each.uses,
+      each.state === "done" ? "up to date" : `would run (${each.state})`,
+    ]);
+    return print(options, steps, () => aligned(rows));
+  }
+  const { onEvent, clear } = progressDisplay(process.stderr);
+  const runs = await corpusmith.run(pipeline, { step, limit, threads, onEvent }).finally(clear);
+  const reports = runs.map(({ step, uses, id, partial, report }) => ({ step, uses, run: id, partial, ...report }));
+  if (options.json) print(options, reports, () => "");
+}
+
+export async function status(options: Options): Promise<void> {
+  const steps = await corpusmith.status(corpusmith.loadPipeline(options.config));
+  print(options, steps, () => statusTable(steps));
+}
+
+export async function show(options: Options, step: string): Promise<void> {
+  const shown = await corpusmith.overview(corpusmith.loadPipeline(options.config), step, { ...options, onWarning });
+  print(options, shown, () => {
+    const { report } = shown;
+    const number = (value?: number | null): string =>
+      value === null || value === undefined ? "" : String(Number(value.toPrecision(6)));
+    const schema = shown.columns.map(({ name, type, nulls, min, mean, max }) => [
+      cell(name),
+      cell(type, 40),
+      formatCount(nulls),
+      ...[min, mean, max].map(number),
+    ]);
+    const facts = [
+      report.rejected > 0 && `rejected: ${listCounts(report.rejected_by_reason)}`,
+      Object.keys(report.counts).length > 0 && `counted: ${listCounts(report.counts)}`,
+      ...Object.entries(report.findings).map(([name, value]) => `${name}: ${cell(value, 400)}`),
+      ...report.notes,
+    ];
+    return [
+      [`${step}: ${plural(shown.rows, options.rejected ? "reject" : "row")}`, ...facts].filter(Boolean).join("\n"),
+      `${aligned([["column", "type", "nulls", "min", "mean", "max"], ...schema])}\n(For text, min, mean and max are of its length.)`,
+      ...shown.first.map((row) =>
+        aligned(
+          Object.entries(row)
+            .filter(([, value]) => value !== null)
+            .map(([name, value]) => [cell(name), `${cell(value, 300)} `]),
+        ),
+      ),
+    ].join("\n\n");
+  });
+}
+
+async function write(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+}
+
+export async function sql(options: Options, query: string): Promise<void> {
+  const printAnswer = async ({ columns, json }: corpusmith.Answer): Promise<void> => {
+    const header = columns.map(({ name }) => cell(name));
+    const width = process.stdout.isTTY ? 80 : Infinity;
+    let count = 0;
+    for await (const batch of json) {
+      if (options.json) await write(`${count > 0 ? "," : "["}\n${batch.join(",\n")}`);
+      else {
+        const rows = batch
+          .map((line) => parse(line) as corpusmith.Row)
+          .map((row) => columns.map(({ name }) => cell(row[name] ?? "", width)));
+        await write(`${aligned(count > 0 ? rows : [header, ...rows])}\n`);
+      }
+      count += batch.length;
+    }
+    if (options.json) await write(count > 0 ? "\n]\n" : "[]\n");
+    else if (count === 0) await write(`${aligned([header])}\n`);
+  };
+  await corpusmith.query(corpusmith.loadPipeline(options.config), query, printAnswer, { onWarning });
+}
+
+export async function trace(options: Options, id: string): Promise<void> {
+  const traced = await corpusmith.trace(corpusmith.loadPipeline(options.config), id, { onWarning });
+  print(options, traced, () => {
+    const own = traced.fates.find((fate) => fate.id === id)?.row ?? {};
+    const facts = {
+      id,
+      dataset: own.dataset,
+      upstream_id: own.upstream_id,
+      license: own.license,
+      position: own.position,
+      ancestors: traced.ancestors.join(" > "),
+      descendants: traced.descendants.join(", "),
+      duplicates: traced.duplicates.join(", "),
+    };
+    const hasFamily = traced.fates.some((fate) => fate.id !== id);
+    const seen = new Set<string>();
+    const fates = traced.fates.flatMap(({ step, id: member, fate, reason, detail, edited, row }) => {
+      const outcome = {
+        kept: edited ? "kept, edited" : "kept",
+        children: "turned into children",
+        rejected: `rejected: ${reason}`,
+      }[fate];
+      const texts =
+        edited || !seen.has(member) ? ["text", "source_text", "target_text"].filter((name) => name in row) : [];
+      seen.add(member);
+      const remarks = [
+        hasFamily && `[${member}]`,
+        outcome,
+        detail && `(${detail})`,
+        fate === "kept" && row.split && `in ${row.split}`,
+      ];
+      return [
+        [step, cell(remarks.filter(Boolean).join(" "))],
+        ...texts.map((name) => ["", `  ${name}: ${cell(row[name], 200)}`]),
+      ];
+    });
+    const known = Object.entries(facts).filter(([, value]) => (value ?? "") !== "");
+    return `${aligned(known.map(([name, value]) => [name, cell(value)]))}\n\n${aligned(fates)}`;
+  });
+}
+
+export async function verify(options: Options): Promise<void> {
+  const { runs, findings } = await corpusmith.verify(corpusmith.loadPipeline(options.config));
+  const lines = findings.map(({ step, rule, message }) => `${step}: ${rule}: ${cell(message)}`);
+  print(
+    options,
+    { ok: findings.length === 0, runs, findings },
+    () => lines.join("\n") || `${plural(runs, "run")} verified: checksums and lineage are sound.`,
+  );
+  if (findings.length > 0) process.exitCode = 1;
+}
+
+export async function gc(options: Options): Promise<void> {
+  const collected = await corpusmith.gc(corpusmith.loadPipeline(options.config), options);
+  const total = `${options.dryRun ? "Would remove" : "Removed"} ${plural(collected.removed.length, "unused run")}, ${formatBytes(collected.bytes)}.`;
+  print(options, collected, () => [...collected.removed, total].join("\n"));
+}

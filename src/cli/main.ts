@@ -1,0 +1,72 @@
+#!/usr/bin/env node
+/** The command line. It only parses arguments: each command's code is loaded when it is called, so --help is quick. */
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { ConfigError, errorCode, messageOf, UserError } from "../util/errors.ts";
+import type * as Commands from "./commands.ts";
+
+function wholeNumber(least: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number, ${least} or more.`);
+  };
+}
+
+const program = new Command("corpusmith")
+  .description("Takes language-model training data from raw sources to a release, with every row traceable.")
+  .version(manifest.version)
+  .option("-c, --config <file>", "the config (default: corpusmith.yaml, or corpusmith.toml)")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('(Run "corpusmith --help" for usage.)')
+  .addHelpText("after", "\nTo start: corpusmith init quick-start demo && cd demo && corpusmith run")
+  .exitOverride();
+
+function command(name: keyof typeof Commands, usage: string, description: string): Command {
+  const added = program.command(`${name} ${usage}`.trim()).description(description);
+  return added.action(async () => {
+    const commands = await import("./commands.ts");
+    const action: (options: object, ...operands: string[]) => unknown = commands[name];
+    await action(added.optsWithGlobals(), ...added.processedArgs);
+  });
+}
+
+const JSON_OPTION = ["--json", "print JSON"] as const;
+
+command("init", "[recipe] [folder]", "write a commented starter project; with no recipe, list them");
+command("run", "[step]", "run what is out of date, up to STEP if given")
+  .option("--dry-run", "say what would run, and run nothing")
+  .option("--limit <rows>", "a trial run on the first rows of the sources", wholeNumber(1))
+  .option("--threads <count>", "threads to use (default: every core)", wholeNumber(1))
+  .option(...JSON_OPTION);
+command("status", "", "each step's state, rows, rejects, time and cost").option(...JSON_OPTION);
+command("show", "<step>", "a step's schema, summary and first rows")
+  .option("--rejected", "show its rejects")
+  .option("-n, --rows <count>", "how many rows (default: 5)", wholeNumber(0))
+  .option(...JSON_OPTION);
+command("sql", "<query>", "query the steps: each is a view <step>, and its rejects <step>_rejected").option(
+  ...JSON_OPTION,
+);
+command("trace", "<id>", "a row's ancestors, descendants and fate at every step").option(...JSON_OPTION);
+command("verify", "", "check the checksums and the lineage rules").option(...JSON_OPTION);
+command("gc", "", "remove runs that are no longer used")
+  .option("--dry-run", "say what would go, and remove nothing")
+  .option(...JSON_OPTION);
+
+function fail(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  // An error from the system, such as a full disk, is no bug of ours, and its message says enough.
+  const isExplained = error instanceof UserError || (error as NodeJS.ErrnoException | undefined)?.syscall !== undefined;
+  console.error(
+    isExplained
+      ? `error: ${messageOf(error)}`
+      : `This is a bug in corpusmith. Please report it.\n${(error as Error)?.stack ?? error}`,
+  );
+  return error instanceof ConfigError ? 2 : 1;
+}
+
+// A reader such as "head" may close the pipe early.
+process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? 0 : fail(error)));
+
+await program.parseAsync().catch((error: unknown) => {
+  process.exitCode = fail(error);
+});

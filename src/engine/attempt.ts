@@ -1,0 +1,98 @@
+/** One step on its way to being committed: its staging folder, its contexts and its report. */
+import manifest from "../../package.json" with { type: "json" };
+import type { Database } from "../sql/database.ts";
+import { FORMAT_VERSION, type Run, stagingDir } from "../store/project.ts";
+import { rowCount, type Table } from "../store/table.ts";
+import { RunWriter } from "../store/writer.ts";
+import { type Counts, mergeCounts, sum } from "../util/collections.ts";
+import type { PipelineStep } from "./pipeline.ts";
+import type { Plan } from "./plan.ts";
+import type { MainContext, StepContext, TableOutcome } from "./step.ts";
+
+/** What a source has for an input. */
+const NO_TABLE: Table = { columns: [], languages: [], layers: [], storedRows: [], shardRows: [] };
+
+export class Attempt {
+  writer: RunWriter;
+  input: Table;
+  fitted: unknown;
+  seconds = 0;
+  counts: Counts = {};
+  private readonly notes = new Set<string>();
+  private readonly findings: Record<string, unknown> = {};
+
+  /** `id` is provisional while the step's input is still to be made in the same pass. */
+  constructor(
+    private readonly plan: Plan,
+    readonly step: PipelineStep,
+    public id: string,
+  ) {
+    this.writer = new RunWriter(step.workDir, stagingDir(id));
+    this.input = plan.runs.get(step.inputs[0] ?? "")?.table ?? NO_TABLE;
+  }
+
+  /** Takes its real id, now that its input is committed. Work done so far is then found by any later attempt. */
+  async settle(): Promise<void> {
+    const { parts, dir } = this.writer;
+    this.id = await this.plan.runId(this.step);
+    this.plan.project.moveFolder(dir, stagingDir(this.id));
+    this.writer = new RunWriter(this.step.workDir, stagingDir(this.id), parts);
+    this.input = this.plan.runs.get(this.step.inputs[0] ?? "")?.table ?? NO_TABLE;
+  }
+
+  get context(): StepContext<unknown> & { input: Table } {
+    const { name, settings, baseDir, workDir, overwrite } = this.step;
+    const { pipeline, limit } = this.plan;
+    return { name, settings, baseDir, workDir, overwrite, seed: pipeline.seed, limit, input: this.input };
+  }
+
+  mainContext(database: Database): MainContext<unknown> {
+    return {
+      ...this.context,
+      database,
+      project: this.plan.project,
+      runOf: (step) => this.plan.runs.get(step)!,
+      note: (message) => this.notes.add(message),
+      finding: (name, value) => Object.assign(this.findings, { [name]: value }),
+      count: (what, times = 1) => {
+        if (times > 0) this.counts = mergeCounts([this.counts, { [what]: times }]);
+      },
+    };
+  }
+
+  commit({ table, rejects, outputs, cutShort }: TableOutcome, rejectedByReason: Counts): Run {
+    const { plan, step } = this;
+    const inputs = step.inputs.map((name) => plan.runs.get(name)!);
+    const rejected = sum(Object.values(rejectedByReason));
+    plan.assertFilesUnchanged(step);
+    const run = plan.project.commit(this.writer, {
+      id: this.id,
+      step: step.name,
+      uses: step.definition.uses,
+      inputs: inputs.map((input) => ({ step: input.step, run: input.id })),
+      partial: cutShort === true || inputs.some(({ partial }) => partial),
+      table,
+      rejects,
+      outputs,
+      report: {
+        rows_in: step.definition.isSource ? rowCount(table) + rejected : rowCount(this.input),
+        kept: rowCount(table),
+        rejected,
+        rejected_by_reason: rejectedByReason,
+        counts: this.counts,
+        findings: this.findings,
+        notes: [...this.notes],
+        settings: step.settings,
+        seed: plan.pipeline.seed,
+        config_version: plan.pipeline.version,
+        step_version: step.definition.version,
+        format_version: FORMAT_VERSION,
+        corpusmith_version: manifest.version,
+        seconds: Math.round(this.seconds * 1000) / 1000,
+        cost: 0,
+      },
+    });
+    plan.runs.set(step.name, run);
+    return run;
+  }
+}

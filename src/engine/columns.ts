@@ -1,0 +1,56 @@
+/** The rules for the columns that a step needs and adds. */
+import { type Column, columnNamed, holdsPairs, type Schema, textColumns } from "../store/record.ts";
+import { visibleColumns } from "../store/table.ts";
+import { type KeyPath, SettingError } from "../util/errors.ts";
+import { suggest } from "../util/suggest.ts";
+import type { Reporter, StepContext } from "./step.ts";
+
+/** Marks the columns of a corpusmith release that was read back. Any step may make them anew. */
+export const BY_EARLIER_RELEASE = "release";
+
+function namesOf(schema: Schema): string[] {
+  return visibleColumns(schema).map(({ name }) => name);
+}
+
+export function requireText(input: Schema): string[] {
+  const columns = textColumns(input);
+  if (columns.length > 0) return columns;
+  throw new SettingError(
+    [],
+    `its input has no "text" column, only ${namesOf(input).join(", ")}. ` +
+      "Name the column that holds the text in the source: columns: { text: NAME }.",
+  );
+}
+
+/** The text columns and, for pairs, the language of each. */
+export function requireTaggedText(input: Schema): string[] {
+  return [...requireText(input), ...(holdsPairs(input) ? ["source_lang", "target_lang"] : [])];
+}
+
+export function requireColumn(input: Schema, name: string, path: KeyPath): Column {
+  const column = columnNamed(input, name);
+  if (!column) throw new SettingError(path, `the input has no column "${name}". ${suggest(name, namesOf(input))}`);
+  return column;
+}
+
+/** Checks that a step may add these columns, and marks them as its own. A clash never overwrites silently. */
+export function claimColumns(
+  uses: string,
+  context: StepContext<unknown> & Pick<Reporter, "note">,
+  columns: readonly Column[],
+): Column[] {
+  return columns.map((column) => {
+    const existing = columnNamed(context.input, column.name);
+    if (existing) {
+      if (existing.by !== uses && existing.by !== BY_EARLIER_RELEASE && !context.overwrite) {
+        throw new SettingError(
+          [],
+          `it adds a column "${column.name}", but its input has one already. Rename that one in its source ` +
+            `(rename: { ${existing.name}: old_${existing.name} }), or set "overwrite: true" on this step.`,
+        );
+      }
+      context.note(`Replaced the column "${existing.name}".`);
+    }
+    return { ...column, by: uses };
+  });
+}

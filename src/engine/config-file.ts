@@ -1,0 +1,90 @@
+/** Reads a YAML or TOML file, and finds the line of any key in it. */
+import { readFileSync } from "node:fs";
+import { extname } from "node:path";
+import { parse as parseToml, TomlError } from "smol-toml";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { decodeText } from "../formats/encoding.ts";
+import { ConfigError, errorCode, type KeyPath, messageOf } from "../util/errors.ts";
+
+export interface ConfigSource {
+  data: unknown;
+  /** Where a key is, as "file:line". A key that is absent gives the place of its nearest parent. */
+  locate(path: KeyPath): string;
+}
+
+function fromYaml(file: string, text: string): ConfigSource {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const [error] = document.errors;
+  if (error) throw new ConfigError(`${at(error.pos[0])}: this is not valid YAML: ${error.message}`);
+  let data: unknown;
+  try {
+    data = document.toJS();
+  } catch (cause) {
+    throw new ConfigError(
+      `${file}: this is not valid YAML: ${messageOf(cause)}. Put a value that starts with * in quotes.`,
+    );
+  }
+  return {
+    data,
+    locate(path): string {
+      let node: unknown = document.contents;
+      let offset = 0;
+      for (const key of path) {
+        const pair = isMap(node)
+          ? node.items.find((item) => isScalar(item.key) && `${item.key.value}` === key)
+          : undefined;
+        node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+        const marker = pair?.key ?? node;
+        if (isNode(marker)) offset = marker.range?.[0] ?? offset;
+      }
+      return at(offset);
+    },
+  };
+}
+
+/** The TOML parser keeps no positions, so this follows the path through the text, one key after another. */
+function tomlLineOf(text: string, path: KeyPath): number {
+  const bare = text.replace(/^\s*#.*$/gm, (comment) => comment.replace(/[^\n]/g, " "));
+  let offset = 0;
+  const advance = (pattern: string, times = 1): void => {
+    const matches = [...bare.slice(offset).matchAll(new RegExp(pattern, "gm"))];
+    offset += matches[times - 1]?.index ?? 0;
+  };
+  const keyPattern = (key: unknown): string =>
+    `(?<=(?:^|[[{,.])\\s*["']?)${String(key).replace(/[^\w]/g, "\\$&")}["']?\\s*`;
+  for (const [depth, key] of path.entries()) {
+    const line = bare.slice(offset).split("\n", 1)[0]!;
+    if (typeof key === "string") advance(`${keyPattern(key)}[=.\\]]`);
+    else if (line.includes("=")) advance("(?<=[[,]\\s*)\\{", key + 1);
+    else if (key > 0) {
+      offset += line.length;
+      advance(`${keyPattern(path[depth - 1])}\\]\\]`, key);
+    }
+  }
+  return bare.slice(0, offset).split("\n").length;
+}
+
+function fromToml(file: string, text: string): ConfigSource {
+  try {
+    return { data: structuredClone(parseToml(text)), locate: (path) => `${file}:${tomlLineOf(text, path)}` };
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    throw new ConfigError(`${file}:${error.line}: ${error.message.split("\n")[0]}`);
+  }
+}
+
+export function readConfigFile(file: string): ConfigSource {
+  let text: string;
+  try {
+    text = decodeText(readFileSync(file), file);
+  } catch (error) {
+    throw new ConfigError(
+      errorCode(error) === "ENOENT"
+        ? `There is no config at ${file}. Name one with --config, or start a project with "corpusmith init".`
+        : `Cannot read the config ${file}: ${messageOf(error)}`,
+    );
+  }
+  return extname(file).toLowerCase() === ".toml" ? fromToml(file, text) : fromYaml(file, text);
+}

@@ -1,0 +1,187 @@
+/** Runs a chain of neighbouring steps: their row work in one pass over the shards, then a commit for each. */
+import { rmSync } from "node:fs";
+import type { Database } from "../sql/database.ts";
+import type { Lock } from "../store/lock.ts";
+import { columnNamed, hasLineage, textColumns } from "../store/record.ts";
+import { layOver, type Outcome, rowCount, type Table } from "../store/table.ts";
+import { type Counts, mergeCounts, sum } from "../util/collections.ts";
+import { SettingError } from "../util/errors.ts";
+import { Attempt } from "./attempt.ts";
+import { claimColumns } from "./columns.ts";
+import type { RunEvent } from "./events.ts";
+import { fitStep } from "./fit.ts";
+import { ancestorsOf, inStep, type PipelineStep } from "./pipeline.ts";
+import type { Plan } from "./plan.ts";
+import {
+  CHILDREN_LAYER,
+  childColumns,
+  committedResults,
+  type Pass,
+  type PassStep,
+  ROWS_LAYER,
+  type ShardResult,
+} from "./shard.ts";
+import type { TableOutcome } from "./step.ts";
+import type { ThreadPool } from "./threads.ts";
+
+export interface Session {
+  plan: Plan;
+  database: Database;
+  pool: ThreadPool;
+  lock: Lock;
+  threads: number;
+  emit(event: RunEvent): void;
+}
+
+function secondsSince(start: number): number {
+  return (performance.now() - start) / 1000;
+}
+
+function describeRowWork(attempt: Attempt, database: Database): PassStep {
+  const { definition } = attempt.step;
+  const context = attempt.mainContext(database);
+  const columns = definition.rows!.columns(context);
+  const isText = ({ name }: { name: string }): boolean => textColumns(context.input).includes(name);
+  const claim = (added: NonNullable<typeof columns.adds>): typeof added =>
+    added.map((column) => (isText(column) ? column : claimColumns(definition.uses, context, [column])[0]!));
+  return {
+    uses: definition.uses,
+    context: attempt.context,
+    columns: { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) },
+    dir: attempt.writer.dir,
+  };
+}
+
+/** Fits each step in turn, then sends every shard that is not yet committed through them all. */
+async function runRowWork(session: Session, attempts: Attempt[]): Promise<{ pass: Pass; results: ShardResult[][] }> {
+  const { plan, database, emit } = session;
+  const pass: Pass = { workDir: plan.project.workDir, steps: [] };
+  const { input } = attempts[0]!;
+  for (const [index, attempt] of attempts.entries()) {
+    const began = performance.now();
+    const previous = pass.steps[index - 1];
+    if (previous) {
+      const unwritten = { dir: previous.dir, name: ROWS_LAYER, digest: "" };
+      attempt.input = layOver(previous.context.input, unwritten, previous.columns, { kept: [], rejected: [] }).table;
+    }
+    pass.steps.push(await inStep(attempt.step.name, () => describeRowWork(attempt, database)));
+    attempt.fitted = await fitStep(plan.pipeline.registry, pass.steps, attempt.mainContext(database));
+    attempt.seconds += secondsSince(began);
+  }
+
+  const began = performance.now();
+  const steps = attempts.map(({ step }) => step.name);
+  const byShard = input.storedRows.map((_, shard) => committedResults(pass, shard));
+  const missing = [...byShard.keys()].filter((shard) => !byShard[shard]);
+  const shards = byShard.length;
+  if (missing.length < shards) emit({ type: "resumed", steps, shardsDone: shards - missing.length, shards });
+  const total = sum(missing.map((shard) => input.shardRows[shard]!));
+  let rows = 0;
+  await session.pool.run(database, pass, missing, (shard, results) => {
+    byShard[shard] = results;
+    rows += input.shardRows[shard]!;
+    emit({ type: "progress", steps, rows, share: total > 0 ? rows / total : 1 });
+  });
+
+  const results = attempts.map((_, index) => byShard.map((shard) => shard![index]!));
+  // The pass's time is shared out by the time spent in each step's own function.
+  const busy = results.map((shardResults) => sum(shardResults.map(({ seconds }) => seconds)) + 1e-6);
+  attempts.forEach((attempt, index) => {
+    attempt.seconds += (secondsSince(began) * busy[index]!) / sum(busy);
+    attempt.counts = mergeCounts([attempt.counts, ...results[index]!.map(({ counts }) => counts)]);
+    for (const { parts } of results[index]!) {
+      for (const [name, part] of Object.entries(parts)) attempt.writer.parts.set(name, part);
+    }
+  });
+  return { pass, results };
+}
+
+async function rowOutcome(
+  database: Database,
+  attempt: Attempt,
+  work: PassStep,
+  results: ShardResult[],
+): Promise<Outcome> {
+  const { writer, input } = attempt;
+  const outcome = layOver(input, writer.layer(ROWS_LAYER, results.length), work.columns, {
+    kept: results.map(({ kept }) => kept),
+    rejected: results.map(({ rejected }) => sum(Object.values(rejected))),
+  });
+  if (!work.columns.children) return outcome;
+  const schema = { columns: childColumns(work), languages: input.languages };
+  return { ...outcome, table: await writer.wholeTable(database, CHILDREN_LAYER, results.length, schema) };
+}
+
+async function countReasons({ database, plan }: Session, rejects?: Table): Promise<Counts> {
+  if (!rejects || rowCount(rejects) === 0) return {};
+  const view = plan.project.view(rejects, { columns: [columnNamed(rejects, "reason")!.name] });
+  const rows = await database.rows<{ reason: string; rows: number }>(
+    `SELECT reason, count(*) AS rows FROM ${view} GROUP BY reason ORDER BY reason`,
+  );
+  return Object.fromEntries(rows.map(({ reason, rows }) => [reason, rows]));
+}
+
+async function finishStep(
+  session: Session,
+  attempt: Attempt,
+  work?: PassStep,
+  results: ShardResult[] = [],
+): Promise<void> {
+  const { plan, database, emit } = session;
+  const { step } = attempt;
+  const began = performance.now();
+  let outcome: TableOutcome = work ? await rowOutcome(database, attempt, work, results) : { table: attempt.input };
+  let reasons = mergeCounts(results.map(({ rejected }) => rejected));
+  if (step.definition.shape === "table") {
+    const steps = [step.name];
+    if (work) emit({ type: "start", steps });
+    outcome = await step.definition.run({
+      ...attempt.mainContext(database),
+      runId: attempt.id,
+      table: outcome.table,
+      fitted: attempt.fitted,
+      writer: attempt.writer,
+      threads: session.threads,
+      inputs: step.inputs.map((name) => plan.runs.get(name)!),
+      stepNames: plan.pipeline.steps.map(({ name }) => name),
+      ancestors: ancestorsOf(plan.pipeline, step).map(({ name }) => plan.runs.get(name)!),
+      progress: (rows, share) => emit({ type: "progress", steps, rows, share }),
+    });
+    reasons = await countReasons(session, outcome.rejects);
+  }
+  attempt.seconds += secondsSince(began);
+  session.lock.assertHeld();
+  emit({ type: "done", run: attempt.commit(outcome, reasons) });
+}
+
+export async function runChain(session: Session, chain: PipelineStep[]): Promise<void> {
+  const { plan, emit } = session;
+  const attempts: Attempt[] = [];
+  for (const step of chain) attempts.push(new Attempt(plan, step, await plan.runId(step, attempts.at(-1)?.id)));
+  const { step: first, input } = attempts[0]!;
+  await inStep(first.name, () => {
+    if (first.definition.isSource || first.definition.takesPlainTables || hasLineage(input)) return;
+    throw new SettingError(
+      ["from"],
+      `"${first.inputs[0]}" is a plain table, with no lineage columns. It can be shown, queried and exported, but ` +
+        `"${first.definition.uses}" needs rows that it can trace. Keep the lineage columns in the query (SELECT *, ...).`,
+    );
+  });
+  emit({ type: "start", steps: chain.map(({ name }) => name) });
+  const rowWork = first.definition.rows ? await runRowWork(session, attempts) : undefined;
+
+  for (const [index, attempt] of attempts.entries()) {
+    await attempt.settle();
+    // An edit above that changed no row leaves this step's earlier run current.
+    const current = await plan.resolve(attempt.step);
+    if (current) {
+      rmSync(attempt.writer.path(""), { recursive: true });
+      plan.project.adopt(current);
+      emit({ type: "current", run: current });
+    } else {
+      await inStep(attempt.step.name, () =>
+        finishStep(session, attempt, rowWork?.pass.steps[index], rowWork?.results[index]),
+      );
+    }
+  }
+}

@@ -1,0 +1,181 @@
+/** A validated config: its steps, their settings and what each one reads. */
+import { existsSync } from "node:fs";
+import { basename, dirname, extname, join, resolve } from "node:path";
+import * as z from "zod";
+import { resolvePath } from "../formats/paths.ts";
+import { isPlainObject } from "../util/collections.ts";
+import { ConfigError, type KeyPath, SettingError, UserError } from "../util/errors.ts";
+import { sha256OfJson } from "../util/files.ts";
+import { suggest } from "../util/suggest.ts";
+import { type ConfigSource, readConfigFile } from "./config-file.ts";
+import type { PlanContext, Registry, Step } from "./step.ts";
+import { formatKeyPath, type Problem, validate } from "./validation.ts";
+
+const DEFAULT_CONFIGS = ["corpusmith.yaml", "corpusmith.yml", "corpusmith.toml"];
+const SIZE = /^(\d+(?:\.\d+)?) ?([MG])i?B$/i;
+
+export const projectSettings = z.strictObject({
+  seed: z.int().default(0).describe("Decides every random choice, together with the step's name and the row's id."),
+  work_dir: z.string().optional().describe("Where runs are stored. The default is `outputs/<config name>`."),
+  memory: z
+    .string()
+    .regex(SIZE, 'expected a size such as "512MB" or "8GB".')
+    .optional()
+    .describe("What sorts and joins may use before they spill to disk. The default is 256 MB a thread."),
+  steps: z.record(z.string(), z.unknown()).describe("The steps by name, in order."),
+});
+
+export const commonSettings = z.object({
+  uses: z.string().describe("The kind of step."),
+  from: z.string().optional().describe("The step whose rows this one takes. The default is the step above."),
+  overwrite: z.boolean().default(false).describe("Lets the step replace an input column with the name of one it adds."),
+});
+
+export interface PipelineStep extends PlanContext<unknown> {
+  definition: Step;
+  overwrite: boolean;
+  /** The steps that it reads. Unless it is a source, its rows come from the first. */
+  inputs: string[];
+}
+
+export interface Pipeline extends Pick<ConfigSource, "locate"> {
+  baseDir: string;
+  workDir: string;
+  seed: number;
+  memoryBytes?: number;
+  /** Names this config's contents in reports. */
+  version: string;
+  steps: PipelineStep[];
+  registry: Registry;
+}
+
+function configError(source: Pick<ConfigSource, "locate">, problems: Problem[]): ConfigError {
+  const lines = problems.map(({ path, message }) =>
+    [source.locate(path), formatKeyPath(path), message.trim()].filter(Boolean).join(": "),
+  );
+  return new ConfigError(lines.join("\n"));
+}
+
+function nameProblem(name: string, earlier: readonly string[]): string | undefined {
+  if (!/^[A-Za-z_][\w-]*$/.test(name)) return "a step's name is a letter, then letters, digits, _ or -.";
+  if (/_rejected$/i.test(name)) return 'a name that ends in "_rejected" is kept for a step\'s rejects.';
+  const twin = earlier.find((other) => other.toLowerCase() === name.toLowerCase());
+  return twin && `this name differs from "${twin}" only in case, which SQL ignores.`;
+}
+
+type ParsedStep = Omit<PipelineStep, "baseDir" | "workDir">;
+
+function parseStep(name: string, all: Record<string, unknown>, registry: Registry): ParsedStep | Problem[] {
+  const at: KeyPath = ["steps", name];
+  const problem = (path: KeyPath, message: string): Problem[] => [{ path: [...at, ...path], message }];
+  const names = Object.keys(all);
+  const earlier = names.slice(0, names.indexOf(name));
+  const data = all[name];
+  const badName = nameProblem(name, earlier);
+  if (badName) return problem([], badName);
+  if (!isPlainObject(data) || typeof data.uses !== "string") {
+    const nearMiss = isPlainObject(data) && Object.keys(data).find((key) => suggest(key, ["uses"]).startsWith("Did"));
+    if (nearMiss && nearMiss !== "uses") return problem([nearMiss], `unknown key "${nearMiss}". Did you mean "uses"?`);
+    return problem([], `a step needs "uses", for example { uses: dedup }. ${suggest(name, [...registry.keys()])}`);
+  }
+  const definition = registry.get(data.uses);
+  if (!definition)
+    return problem(["uses"], `there is no step "${data.uses}". ${suggest(data.uses, [...registry.keys()])}`);
+
+  const whole = validate(z.strictObject({ ...commonSettings.shape, ...definition.settings.shape }), data, at);
+  if (whole.problems.length > 0) return whole.problems;
+  const { from, overwrite } = commonSettings.parse(data);
+  const own = Object.fromEntries(Object.entries(data).filter(([key]) => !(key in commonSettings.shape)));
+  const { value: settings, problems } = validate(definition.settings, own, at);
+  if (problems.length > 0) return problems;
+
+  const references = definition.references?.(settings, earlier) ?? [];
+  if (definition.isSource) {
+    if (from) return problem(["from"], `"${definition.uses}" takes no input from another step.`);
+  } else if (from || !definition.ignoresInput?.(settings, earlier)) {
+    const input = from ?? earlier.at(-1);
+    if (!input) return problem([], `"${definition.uses}" needs a step above it. Start with { uses: read }.`);
+    references.unshift({ step: input, path: ["from"] });
+  }
+  const unknown = references.find(({ step }) => !earlier.includes(step));
+  if (unknown) {
+    const advice = names.includes(unknown.step) ? "Move it above this step." : suggest(unknown.step, earlier);
+    return problem(unknown.path, `there is no step "${unknown.step}" above this one. ${advice}`);
+  }
+  return { name, definition, settings, overwrite, inputs: [...new Set(references.map(({ step }) => step))] };
+}
+
+export function buildPipeline(source: ConfigSource, registry: Registry, baseDir: string, name: string): Pipeline {
+  const { value: project, problems } = validate(projectSettings, source.data ?? {}, []);
+  if (!project) throw configError(source, problems);
+  const workDir = resolvePath(baseDir, project.work_dir ?? join("outputs", name));
+  const steps: PipelineStep[] = [];
+  for (const stepName of Object.keys(project.steps)) {
+    const parsed = parseStep(stepName, project.steps, registry);
+    if (Array.isArray(parsed)) problems.push(...parsed);
+    else steps.push({ ...parsed, baseDir, workDir });
+  }
+  if (steps.length + problems.length === 0) problems.push({ path: ["steps"], message: "there are no steps." });
+  if (problems.length > 0) throw configError(source, problems);
+  const [, amount, unit] = SIZE.exec(project.memory ?? "") ?? [];
+  return {
+    baseDir,
+    workDir,
+    seed: project.seed,
+    memoryBytes: amount ? Number(amount) * (unit?.toUpperCase() === "G" ? 1e9 : 1e6) : undefined,
+    version: sha256OfJson(source.data).slice(0, 12),
+    steps,
+    registry,
+    locate: source.locate,
+  };
+}
+
+export function readPipeline(registry: Registry, configFile?: string): Pipeline {
+  const file = configFile ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? DEFAULT_CONFIGS[0]!;
+  const name = basename(file, extname(file)).replace(/^config[_-](?=.)/, "");
+  return buildPipeline(readConfigFile(file), registry, dirname(resolve(file)), name);
+}
+
+export function stepNamed(pipeline: Pipeline, name: string): PipelineStep {
+  const step = pipeline.steps.find((each) => each.name === name);
+  if (step) return step;
+  const names = pipeline.steps.map((each) => each.name);
+  throw new ConfigError(`There is no step "${name}". ${suggest(name, names)}`);
+}
+
+/** The steps that `step` depends on, at any distance, in config order. */
+export function ancestorsOf(pipeline: Pipeline, step: PipelineStep): PipelineStep[] {
+  const needed = new Set(step.inputs);
+  for (const other of pipeline.steps.toReversed()) {
+    if (needed.has(other.name)) for (const input of other.inputs) needed.add(input);
+  }
+  return pipeline.steps.filter(({ name }) => needed.has(name));
+}
+
+/** Marks an error with the step that raised it. It passes between threads as plain data. */
+export class StepFailure extends Error {
+  constructor(
+    readonly step: string,
+    override readonly cause: unknown,
+  ) {
+    super(`step "${step}" failed`);
+  }
+}
+
+export async function inStep<T>(step: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof StepFailure ? error : new StepFailure(step, error);
+  }
+}
+
+/** The error to show for a step's failure: a setting's gets its file and line, any other the step's name. */
+export function explainFailure(pipeline: Pipeline, error: unknown): unknown {
+  if (!(error instanceof StepFailure)) return error;
+  const { step, cause } = error;
+  if (cause instanceof SettingError) {
+    return configError(pipeline, [{ path: ["steps", step, ...cause.path], message: cause.message }]);
+  }
+  return cause instanceof UserError ? new UserError(`${step}: ${cause.message}`) : cause;
+}

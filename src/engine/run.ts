@@ -1,0 +1,98 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { availableParallelism, totalmem } from "node:os";
+import { join } from "node:path";
+import { Database, type DatabaseOptions } from "../sql/database.ts";
+import { acquireLock } from "../store/lock.ts";
+import { Project, type Run } from "../store/project.ts";
+import { shardBytes } from "../store/writer.ts";
+import { ConfigError } from "../util/errors.ts";
+import type { RunEvent } from "./events.ts";
+import { runChain, type Session } from "./pass.ts";
+import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
+import { fusedSteps, Plan } from "./plan.ts";
+import { resolveSteps, type StepStatus } from "./status.ts";
+import { ThreadPool } from "./threads.ts";
+
+export interface RunOptions {
+  /** Runs only this step and what it needs. */
+  step?: string;
+  /** A trial run on the first rows of the sources. Its runs are marked partial. */
+  limit?: number;
+  /** The default is every core. */
+  threads?: number;
+  onEvent?(event: RunEvent): void;
+}
+
+const MEMORY_PER_THREAD = 256e6;
+
+export function databaseOptions(
+  pipeline: Pipeline,
+  spillDir: string,
+  threads = availableParallelism(),
+): DatabaseOptions {
+  const granted = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  const memoryBytes = pipeline.memoryBytes ?? Math.min(granted / 2, Math.max(2, threads) * MEMORY_PER_THREAD);
+  return { threads, memoryBytes, spillDir };
+}
+
+function stepsToRun(pipeline: Pipeline, target?: string): PipelineStep[] {
+  if (target === undefined) return pipeline.steps;
+  const step = stepNamed(pipeline, target);
+  return [...ancestorsOf(pipeline, step), step];
+}
+
+/** What `runPipeline` would do, with nothing run or written. "done" steps would be left as they are. */
+export async function plannedSteps(pipeline: Pipeline, { step, limit }: RunOptions = {}): Promise<StepStatus[]> {
+  const wanted = { ...pipeline, steps: stepsToRun(pipeline, step) };
+  const resolved = await resolveSteps(wanted, undefined, limit);
+  const problems = resolved.flatMap(({ status }) => status.problem ?? []);
+  if (problems.length > 0) throw new ConfigError(problems.join("\n"));
+  return resolved.map(({ status, current }) => (current ? { ...status, state: "done" } : status));
+}
+
+/** Runs what is out of date, and returns the run that each step resolved to. */
+export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}): Promise<Run[]> {
+  const steps = stepsToRun(pipeline, options.step);
+  const emit = options.onEvent ?? ((): void => {});
+  const lock = await acquireLock(pipeline.workDir);
+  const spill = join(pipeline.workDir, "staging", "spill");
+  const resources = databaseOptions(pipeline, join(spill, "main"), options.threads);
+  const pool = new ThreadPool(pipeline.registry, resources);
+  let session: Session | undefined;
+  let plan: Plan | undefined;
+  try {
+    plan = new Plan(pipeline, new Project(pipeline.workDir), options.limit);
+    // A missing file of the last step should stop the run before the first step, not after hours.
+    for (const step of steps) await plan.filesOf(step);
+    for (const [index, step] of steps.entries()) {
+      if (plan.runs.has(step.name)) continue;
+      const current = await plan.resolve(step);
+      if (current) {
+        plan.project.adopt(current);
+        emit({ type: "current", run: current });
+        continue;
+      }
+      if (!options.limit && index < steps.length - 1)
+        pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
+      if (!session) {
+        rmSync(spill, { recursive: true, force: true });
+        mkdirSync(spill, { recursive: true });
+        session = { plan, database: await Database.open(resources), pool, lock, threads: resources.threads, emit };
+      }
+      await runChain(session, fusedSteps(steps.slice(index)));
+    }
+    return [...plan.runs.values()];
+  } catch (error) {
+    throw explainFailure(pipeline, error);
+  } finally {
+    const closing = pool.close();
+    session?.database.close();
+    await closing;
+    try {
+      if (session) rmSync(spill, { recursive: true, force: true });
+      plan?.project.digests.save();
+    } finally {
+      lock.release();
+    }
+  }
+}

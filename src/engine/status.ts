@@ -1,0 +1,69 @@
+import { lockHolder } from "../store/lock.ts";
+import { Project, type Report, type Run } from "../store/project.ts";
+import { UserError } from "../util/errors.ts";
+import { explainFailure, type Pipeline } from "./pipeline.ts";
+import { Plan } from "./plan.ts";
+
+/**
+ * - done: `run` has nothing to do here.
+ * - partial: its last run was cut short by a limit.
+ * - stale: it has a run, but its settings, files or inputs have changed since.
+ * - damaged: a part of its last run is missing or altered, so `run` makes it again.
+ * - running, pending: it is under way, or has never run.
+ */
+export type StepState = "done" | "partial" | "stale" | "damaged" | "running" | "pending";
+
+export interface StepStatus extends Partial<Report> {
+  step: string;
+  uses: string;
+  state: StepState;
+  run?: string;
+  /** Why it cannot run as the config stands. */
+  problem?: string;
+}
+
+export interface ResolvedStep {
+  status: StepStatus;
+  /** The run that matches the config. */
+  current?: Run;
+  /** The run to look at: that one or, failing it, the last one made. */
+  run?: Run;
+}
+
+export async function resolveSteps(
+  pipeline: Pipeline,
+  project = new Project(pipeline.workDir),
+  limit?: number,
+): Promise<ResolvedStep[]> {
+  const plan = new Plan(pipeline, project, limit);
+  let isRunning = lockHolder(pipeline.workDir) !== undefined;
+  const resolved: ResolvedStep[] = [];
+  for (const step of pipeline.steps) {
+    let current: Run | undefined;
+    let problem: string | undefined;
+    try {
+      await plan.filesOf(step);
+      current = await plan.resolve(step);
+    } catch (error) {
+      // Finished work stays readable when, say, its source files have been moved away.
+      const explained = explainFailure(pipeline, error);
+      if (!(explained instanceof UserError)) throw explained;
+      problem = explained.message;
+    }
+    const latest = project.latestRun(step.name);
+    // A trial run is what the user just made, so it is what they expect to look at.
+    const run = latest?.partial && limit === undefined ? latest : (current ?? latest);
+    let state: StepState = "pending";
+    if (current && current === run) state = "done";
+    else if (isRunning) [state, isRunning] = ["running", false];
+    else if (run && !(await project.isIntact(run))) state = "damaged";
+    else if (run) state = run.partial ? "partial" : "stale";
+    else if (project.manifest.steps[step.name]) state = "damaged";
+    resolved.push({
+      current,
+      run,
+      status: { step: step.name, uses: step.definition.uses, state, run: run?.id, problem, ...run?.report },
+    });
+  }
+  return resolved;
+}

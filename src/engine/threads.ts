@@ -1,0 +1,130 @@
+/** The local executor: the main thread and its workers each take the next free shard until none is left. */
+import { parentPort, threadId, Worker } from "node:worker_threads";
+import { Database, type DatabaseOptions } from "../sql/database.ts";
+import { messageOf, SettingError, UserError } from "../util/errors.ts";
+import { packagePath } from "../util/files.ts";
+import { StepFailure } from "./pipeline.ts";
+import { type Pass, processShard, type ShardResult, type StartedStep, startStep } from "./shard.ts";
+import type { Registry } from "./step.ts";
+
+export type ShardListener = (shard: number, results: ShardResult[]) => void;
+
+interface Job {
+  pass: Pass;
+  shards: number[];
+  /** Shared by all threads: how many of `shards` have been taken. */
+  taken: Int32Array;
+  database: DatabaseOptions;
+}
+
+interface Failure {
+  step?: string;
+  message: string;
+  stack?: string;
+  isUsers: boolean;
+  path?: SettingError["path"];
+}
+
+type Reply = { shard: number; results: ShardResult[] } | { finished: true; failure?: Failure };
+
+async function takeShards(registry: Registry, database: Database, job: Job, onShard: ShardListener): Promise<void> {
+  const { pass, shards, taken } = job;
+  const steps: StartedStep[] = [];
+  try {
+    for (let next = Atomics.add(taken, 0, 1); next < shards.length; next = Atomics.add(taken, 0, 1)) {
+      for (const step of pass.steps.slice(steps.length)) steps.push(await startStep(registry, pass.workDir, step));
+      onShard(shards[next]!, await processShard(database, pass, steps, shards[next]!));
+    }
+  } catch (error) {
+    Atomics.store(taken, 0, shards.length);
+    throw error;
+  }
+}
+
+function describeFailure(error: unknown): Failure {
+  const cause = error instanceof StepFailure ? error.cause : error;
+  return {
+    step: error instanceof StepFailure ? error.step : undefined,
+    message: messageOf(cause),
+    stack: (cause as Error | undefined)?.stack,
+    isUsers: cause instanceof UserError,
+    path: cause instanceof SettingError ? cause.path : undefined,
+  };
+}
+
+function reviveFailure({ step, message, stack, isUsers, path }: Failure): Error {
+  let cause: Error = Object.assign(new Error(message), { stack });
+  if (isUsers) cause = path ? new SettingError(path, message) : new UserError(message);
+  return step ? new StepFailure(step, cause) : cause;
+}
+
+/** The body of a worker thread. */
+export function serveShards(registry: Registry): void {
+  const reply = (message: Reply): void => parentPort!.postMessage(message);
+  let database: Promise<Database> | undefined;
+  parentPort!.on("message", async (job: Job | Pick<Job, "database"> | "close") => {
+    if (job === "close") {
+      (await database)?.close();
+      return parentPort!.close();
+    }
+    database ??= Database.open({ ...job.database, threads: 1, spillDir: `${job.database.spillDir}-${threadId}` });
+    if (!("pass" in job)) return;
+    try {
+      await takeShards(registry, await database, job, (shard, results) => reply({ shard, results }));
+      reply({ finished: true });
+    } catch (error) {
+      reply({ finished: true, failure: describeFailure(error) });
+    }
+  });
+}
+
+export class ThreadPool {
+  private readonly workers: { thread: Worker; died: Promise<never> }[] = [];
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly options: DatabaseOptions,
+  ) {}
+
+  /** Starts workers for this many shards now, so that they are ready when the shards are. */
+  warm(shards: number): void {
+    while (this.workers.length < Math.min(shards, this.options.threads) - 1) {
+      const thread = new Worker(packagePath("dist", "worker.js"));
+      const died = new Promise<never>((_, reject) => {
+        thread.once("error", reject).once("exit", () => reject(new UserError("A worker thread exited early.")));
+      });
+      died.catch(() => {});
+      thread.postMessage({ database: this.options });
+      this.workers.push({ thread, died });
+    }
+  }
+
+  async run(database: Database, pass: Pass, shards: number[], onShard: ShardListener): Promise<void> {
+    this.warm(shards.length);
+    const job: Job = { pass, shards, taken: new Int32Array(new SharedArrayBuffer(4)), database: this.options };
+    const onWorker = (thread: Worker): Promise<void> =>
+      new Promise((resolve, reject) => {
+        const listen = (reply: Reply): void => {
+          if ("shard" in reply) {
+            onShard(reply.shard, reply.results);
+            return;
+          }
+          thread.off("message", listen);
+          if (reply.failure) reject(reviveFailure(reply.failure));
+          else resolve();
+        };
+        thread.on("message", listen).postMessage(job);
+      });
+    const helping = this.workers.slice(0, Math.max(0, shards.length - 1));
+    const lanes = await Promise.allSettled([
+      ...helping.map(({ thread, died }) => Promise.race([onWorker(thread), died])),
+      takeShards(this.registry, database, job, onShard),
+    ]);
+    for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
+  }
+
+  async close(): Promise<void> {
+    for (const { thread } of this.workers) thread.postMessage("close");
+    await Promise.allSettled(this.workers.map(({ died }) => died));
+  }
+}

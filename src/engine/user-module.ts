@@ -1,0 +1,40 @@
+/** Loads the user's own TypeScript or JavaScript. */
+import { readFileSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { type KeyPath, messageOf, SettingError } from "../util/errors.ts";
+import { suggest } from "../util/suggest.ts";
+
+const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
+const ENDINGS = ["", ".ts", ".js", ".mts", ".mjs", ".json", "/index.ts", "/index.js"];
+
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+}
+
+/** A module and every local file that it imports, at any depth. It is read, not run, so `status` has no side effects. */
+export function moduleFiles(path: string, key: KeyPath): string[] {
+  if (!isFile(path)) throw new SettingError(key, `there is no file at ${path}.`);
+  const files = new Set([path]);
+  for (const file of files) {
+    for (const [, specifier] of readFileSync(file, "utf8").matchAll(RELATIVE_IMPORT)) {
+      const stem = resolve(dirname(file), specifier!);
+      const found = [...ENDINGS.map((ending) => stem + ending), stem.replace(/js$/, "ts")].find(isFile);
+      if (found) files.add(found);
+    }
+  }
+  return [...files];
+}
+
+export async function loadFunction<F>(path: string, name: string, key: KeyPath): Promise<F> {
+  const { createJiti } = await import("jiti");
+  let exported: Record<string, unknown>;
+  try {
+    exported = await createJiti(path, { moduleCache: false, fsCache: false }).import(path);
+  } catch (error) {
+    throw new SettingError(key, `${path} cannot be loaded: ${messageOf(error)}`);
+  }
+  const functions = Object.keys(exported).filter((each) => typeof exported[each] === "function");
+  const chosen = name === "default" && functions.length === 1 ? exported[functions[0]!] : exported[name];
+  if (typeof chosen === "function") return chosen as F;
+  throw new SettingError(key, `${path} exports no function "${name}". ${suggest(name, functions)}`);
+}

@@ -1,0 +1,113 @@
+import {
+  type DuckDBConnection,
+  DuckDBInstance,
+  type DuckDBValueConverter,
+  type JS,
+  JSDuckDBValueConverter,
+} from "@duckdb/node-api";
+import { messageOf, UserError } from "../util/errors.ts";
+import type { TypedColumn } from "./quote.ts";
+
+export type Row = Record<string, unknown>;
+
+export interface DatabaseOptions {
+  threads: number;
+  memoryBytes: number;
+  /** Where work that outgrows `memoryBytes` goes. */
+  spillDir: string;
+}
+
+/** A query that DuckDB refused. `message` is safe to log; `fullMessage` may quote data. */
+export class QueryError extends UserError {
+  override name = "QueryError";
+  constructor(readonly fullMessage: string) {
+    super(QueryError.withoutData(fullMessage));
+  }
+
+  private static withoutData(message: string): string {
+    if (message.startsWith("Out of Memory")) {
+      return `${message.split("\n")[0]}. Raise "memory" at the top of the config, for example "memory: 8GB".`;
+    }
+    return /^(Conversion|Invalid Input|Out of Range|Constraint) Error/.test(message)
+      ? message
+          .split("\nLINE ")[0]!
+          .replace(/["'].*["']/s, "(a value)")
+          .trim()
+      : message;
+  }
+}
+
+/** JavaScript values, with integers as numbers wherever that is exact. */
+const toValue: DuckDBValueConverter<JS> = (value, type, converter) => {
+  if (typeof value === "bigint" && Number.isSafeInteger(Number(value))) return Number(value);
+  return JSDuckDBValueConverter(value, type, converter);
+};
+
+function refused(error: unknown): never {
+  throw new QueryError(messageOf(error));
+}
+
+/** One connection to an in-memory DuckDB. It runs one statement at a time; `withConnection` gives another. */
+export class Database {
+  private constructor(
+    private readonly instance: DuckDBInstance,
+    readonly connection: DuckDBConnection,
+  ) {}
+
+  static async open({ threads, memoryBytes, spillDir }: DatabaseOptions): Promise<Database> {
+    const instance = await DuckDBInstance.create(":memory:", {
+      threads: String(threads),
+      memory_limit: `${Math.round(memoryBytes)}B`,
+      temp_directory: spillDir,
+      autoinstall_known_extensions: "false",
+      // The cache would keep a copy of every part read, and could outlive a part that is rewritten.
+      enable_external_file_cache: "false",
+    });
+    return new Database(instance, await instance.connect());
+  }
+
+  async withConnection<T>(work: (database: Database) => Promise<T>): Promise<T> {
+    const connection = await this.instance.connect();
+    try {
+      return await work(new Database(this.instance, connection));
+    } finally {
+      connection.closeSync();
+    }
+  }
+
+  /** Runs a statement, and returns how many rows it wrote. */
+  async run(sql: string): Promise<number> {
+    return (await this.connection.run(sql).catch(refused)).rowsChanged;
+  }
+
+  async rows<T = Row>(sql: string): Promise<T[]> {
+    const result = await this.connection.run(sql).catch(refused);
+    return (await result.convertRowObjects(toValue)) as T[];
+  }
+
+  /** The first column of the first row. */
+  async value<T = number>(sql: string): Promise<T> {
+    return Object.values((await this.rows(sql))[0] ?? {})[0] as T;
+  }
+
+  /** Streams a result of any size, as batches of rows, each row an array. */
+  async *batches<T extends unknown[] = unknown[]>(sql: string): AsyncGenerator<T[]> {
+    const result = await this.connection.stream(sql).catch(refused);
+    try {
+      for await (const rows of result.yieldConvertedRows(toValue)) yield rows as T[];
+    } catch (error) {
+      refused(error);
+    } finally {
+      result.closeSync();
+    }
+  }
+
+  async describe(sql: string): Promise<TypedColumn[]> {
+    return this.rows<TypedColumn>(`SELECT column_name AS name, column_type AS type FROM (DESCRIBE ${sql})`);
+  }
+
+  close(): void {
+    this.connection.closeSync();
+    this.instance.closeSync();
+  }
+}

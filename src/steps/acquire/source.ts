@@ -1,0 +1,83 @@
+/** The settings of one source. */
+import { basename } from "node:path";
+import * as z from "zod";
+import { isKnownEncoding } from "../../formats/encoding.ts";
+import { parseLanguageTag } from "../../text/language-tags.ts";
+import { isPlainObject, toArray } from "../../util/collections.ts";
+
+export const FORMATS = ["moses", "tsv", "csv", "jsonl", "json", "parquet", "tmx", "xliff", "lines"] as const;
+export type Format = (typeof FORMATS)[number];
+
+export const languageList = z
+  .array(z.string().refine(parseLanguageTag, 'expected a language code, such as "en", "som" or "zh-Hant".'))
+  .max(2, "expected two languages for pairs, or at most one for documents.");
+
+const sourceObject = z.strictObject({
+  path: z
+    .union([z.string().min(1), z.array(z.string().min(1)).min(1), z.record(z.string(), z.string().min(1))])
+    .describe(
+      "A file, folder or glob, or a list of them. For Moses files, a path for each language: `{ en: a.txt, so: b.txt }`.",
+    ),
+  name: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("The `dataset` of its rows, and the start of their ids. The default is the file's name."),
+  license: z.string().min(1).optional().describe("The licence of rows that have none of their own."),
+  format: z.enum(FORMATS).optional().describe("The default follows from the file's name."),
+  encoding: z
+    .string()
+    .refine(isKnownEncoding, 'expected the name of an encoding, such as "utf-16le" or "windows-1252".')
+    .optional()
+    .describe("For files that are not UTF-8 and have no byte order mark."),
+  languages: languageList
+    .optional()
+    .describe(
+      "The source's own direction, where the file does not tell it: the language of its first column, then its second.",
+    ),
+  columns: z
+    .record(z.string(), z.union([z.string(), z.int().min(1)]))
+    .default({})
+    .describe(
+      "Which column holds `text`, `source_text`, `target_text`, `source_lang`, `target_lang`, `id`, `license` or a " +
+        "language's text (`en: english`). Give a name, a path into a struct (`meta.body`) or a number from 1.",
+    ),
+  rename: z.record(z.string(), z.string().min(1)).default({}).describe("New names for other columns, as `old: new`."),
+  header: z.boolean().optional().describe("Whether a CSV or TSV file has a header. The default is to look for one."),
+  delimiter: z
+    .string()
+    .length(1)
+    .optional()
+    .describe("For CSV. The default is whichever of `,` `;` tab and `|` fits the file."),
+  quoted: z
+    .boolean()
+    .optional()
+    .describe("Whether quotes enclose cells. The default is yes for CSV; in TSV they are text."),
+});
+
+export type Source = z.infer<typeof sourceObject>;
+
+export const sourceSettings = z
+  .union([z.string().min(1), sourceObject])
+  .transform((source): Source => (typeof source === "string" ? sourceObject.parse({ path: source }) : source));
+
+/** The Moses files that a source names by language, if it does. */
+export function pathsByLanguage({ path }: Source): Record<string, string> | undefined {
+  return isPlainObject(path) ? path : undefined;
+}
+
+export function pathsOf(source: Source): string[] {
+  const named = pathsByLanguage(source);
+  return named ? Object.values(named) : toArray(source.path as string | string[]);
+}
+
+export function datasetName(source: Source): string {
+  const segments = pathsOf(source)[0]!.split(/[\\/]/);
+  const named = segments.findLast((segment) => /^[^*?[{]*[\p{L}\d][^*?[{]*$/u.test(segment)) ?? "data";
+  return (
+    source.name ??
+    basename(named)
+      .replace(/(\.(gz|zstd?|zip))?$/i, "")
+      .replace(/(?<=.)\.\w+$/, "")
+  );
+}

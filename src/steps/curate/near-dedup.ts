@@ -1,0 +1,173 @@
+import * as z from "zod";
+import { claimColumns, requireTaggedText } from "../../engine/columns.ts";
+import { defineStep, type StepContext, type TableContext } from "../../engine/step.ts";
+import type { Row } from "../../sql/database.ts";
+import { holdsPairs, ROW_KEY, type Schema } from "../../store/record.ts";
+import { RowIndex } from "../../store/row-index.ts";
+import { sidesReader, sidesSql } from "../../store/sides.ts";
+import { bandingFor, MinHasher, Shingles, Similarity } from "../../text/minhash.ts";
+import { DisjointSets } from "../../util/disjoint-sets.ts";
+import { rejectCopies } from "./copies.ts";
+
+const settings = z.strictObject({
+  threshold: z
+    .number()
+    .min(0.3)
+    .max(1)
+    .default(0.8)
+    .describe("The Jaccard similarity of word n-grams at which two texts match."),
+  ngram: z.int().min(1).max(20).optional().describe("Words in an n-gram. Default: 2 for pairs, 3 for documents."),
+  drop: z.boolean().default(true).describe("With `false`, near-duplicates stay, and only share a `group_id`."),
+  max_shared: z
+    .int()
+    .min(2)
+    .default(50)
+    .describe("A side that more pairs than this share is boilerplate, and joins no groups."),
+});
+type Settings = z.infer<typeof settings>;
+
+function ngramOf({ settings, input }: StepContext<Settings>): number {
+  return settings.ngram ?? (holdsPairs(input) ? 2 : 3);
+}
+
+/** For each side, its key columns: one for its exact wording, then one for each band. */
+function keyColumns(input: Schema, threshold: number): string[][] {
+  const { bands } = bandingFor(threshold);
+  return (holdsPairs(input) ? [0, 1] : [0]).map((side) =>
+    Array.from({ length: bands + 1 }, (_, band) => `_cs_key_${side}_${band}`),
+  );
+}
+
+/**
+ * Fills `_cs_candidates` with rows that share a key. A row is compared with the first and the previous row of each
+ * bucket, not with all of it, so the work stays linear however large a bucket is.
+ */
+async function findCandidates({ database, project, table, settings, progress }: TableContext<Settings>): Promise<void> {
+  await database.run(
+    "CREATE OR REPLACE TABLE _cs_found (later BIGINT, earlier BIGINT, side TINYINT, is_crowd BOOLEAN)",
+  );
+  const columns = keyColumns(table, settings.threshold);
+  for (const [side, keys] of columns.entries()) {
+    for (const [band, key] of keys.entries()) {
+      const rows = `(SELECT ${ROW_KEY}, ${key} AS key FROM ${project.view(table, { keyed: true, columns: [key] })})`;
+      await database.run(
+        `INSERT INTO _cs_found SELECT later, unnest(list_distinct([first, previous])), ${side}, size > ${settings.max_shared} FROM (
+           SELECT ${ROW_KEY} AS later, first, size, lag(${ROW_KEY}) OVER (PARTITION BY key ORDER BY ${ROW_KEY}) AS previous FROM ${rows}
+           JOIN (SELECT key, min(${ROW_KEY}) AS first, count(*) AS size FROM ${rows} GROUP BY key HAVING size > 1) USING (key))
+         WHERE later <> first`,
+      );
+      progress(0, (side * keys.length + band + 1) / (2 * columns.flat().length));
+    }
+  }
+  await database.run(
+    `CREATE OR REPLACE TABLE _cs_candidates AS
+     SELECT later, earlier, bit_or(CASE WHEN is_crowd THEN 0 ELSE 1 << side END) AS joinable FROM _cs_found GROUP BY ALL;
+     DROP TABLE _cs_found`,
+  );
+}
+
+/** Checks every candidate against the texts, in row order. Returns each row's survivor and group, by `RowIndex`. */
+async function verifyCandidates(
+  context: TableContext<Settings>,
+  index: RowIndex,
+): Promise<{ survivors: Uint32Array; groups: DisjointSets }> {
+  const { database, project, table, settings } = context;
+  const survivors = new Uint32Array(index.size).map((_, row) => row);
+  // Jaccard distance obeys the triangle inequality, so the sum along a chain of matches bounds the distance to its start.
+  const distances = new Float32Array(index.size);
+  const maxDistance = Math.max(1 - settings.threshold, Math.min(0.45, 2 * (1 - settings.threshold))) + 1e-6;
+  const groups = new DisjointSets(index.size);
+  const sides = sidesSql(table);
+  const measures = sides.map(() => new Similarity(ngramOf(context)));
+  await database.run(
+    `CREATE OR REPLACE TABLE _cs_texts AS SELECT ${ROW_KEY}, ${sides.map((side, at) => `coalesce(${side}, '') AS side${at}`).join(", ")}
+     FROM ${project.view(table, { keyed: true, columns: requireTaggedText(table) })}
+     WHERE ${ROW_KEY} IN (SELECT later FROM _cs_candidates UNION SELECT earlier FROM _cs_candidates)`,
+  );
+  const total = await database.value("SELECT count(*) FROM _cs_candidates");
+  const query = `SELECT later, earlier, joinable, ${sides.map((_, at) => `a.side${at}, b.side${at}`).join(", ")} FROM _cs_candidates
+    JOIN _cs_texts a ON a.${ROW_KEY} = later JOIN _cs_texts b ON b.${ROW_KEY} = earlier ORDER BY later, earlier`;
+  let done = 0;
+  for await (const batch of database.batches<[number, number, number, ...string[]]>(query)) {
+    for (const [laterKey, earlierKey, joinable, ...texts] of batch) {
+      const [later, earlier] = [index.indexOf(laterKey), index.indexOf(earlierKey)];
+      const similarities = measures.map((measure, side) => measure.between(texts[2 * side]!, texts[2 * side + 1]!));
+      const similarity = Math.min(...similarities);
+      const distance = distances[earlier]! + 1 - similarity;
+      const isMatch = similarity >= settings.threshold;
+      if (settings.drop && isMatch && survivors[later] === later && distance <= maxDistance) {
+        survivors[later] = survivors[earlier]!;
+        distances[later] = distance;
+        groups.join(later, earlier);
+      }
+      const sharesSide =
+        sides.length === 2 && similarities.some((each, side) => each >= settings.threshold && joinable & (1 << side));
+      if (sharesSide || (isMatch && !settings.drop)) groups.join(later, earlier);
+    }
+    done += batch.length;
+    context.progress(done, 0.5 + done / total / 2);
+  }
+  context.count("candidates_checked", total);
+  await database.run("DROP TABLE _cs_texts; DROP TABLE _cs_candidates");
+  return { survivors, groups };
+}
+
+export const nearDedup = defineStep({
+  uses: "near-dedup",
+  summary: "Drops near-duplicates, and groups the rows that must stay in one split.",
+  description: `MinHash proposes candidates, and each is checked against the texts before it counts. Case and punctuation are
+ignored, and scripts without spaces are measured in letters. A pair is a near-duplicate when both sides match. The first row
+seen stays; a reject has the reason \`near_duplicate\`, and names that row in \`duplicate_of\`. Matches do not chain without
+end: at the default threshold, a dropped row always has a similarity of at least 0.6 to the row that stays.
+
+Adds \`group_id\`, the id of the group's first row. Pairs that match on either side share a group.
+It keeps 12 bytes a row in memory; all else spills to disk.`,
+  version: 1,
+  shape: "table",
+  settings,
+  rows: {
+    columns: ({ input, settings }) => ({
+      reads: requireTaggedText(input),
+      adds: keyColumns(input, settings.threshold)
+        .flat()
+        .map((name) => ({ name, type: "BIGINT" })),
+    }),
+    start(context) {
+      const { input, settings, seed } = context;
+      const columns = keyColumns(input, settings.threshold);
+      const shingles = new Shingles(ngramOf(context));
+      const hasher = new MinHasher(bandingFor(settings.threshold), seed);
+      const sidesOf = sidesReader(input);
+      const blank: Row = Object.fromEntries(columns.flat().map((name) => [name, null]));
+      return (rows) =>
+        rows.map((row) => {
+          const set = { ...blank };
+          sidesOf(row).forEach((text, side) => {
+            const keys = hasher.bandKeys(shingles.of(text));
+            columns[side]!.forEach((name, band) => {
+              set[name] = band === 0 ? shingles.words.fingerprint() : keys[band - 1];
+            });
+          });
+          return { set };
+        });
+    },
+  },
+  async run(context) {
+    const { database, project, table } = context;
+    const [column] = claimColumns("near-dedup", context, [{ name: "group_id", type: "VARCHAR" }]);
+    const index = new RowIndex(table);
+    await findCandidates(context);
+    const { survivors, groups } = await verifyCandidates(context, index);
+    await index.createLinks(database, "_cs_links", (row) => survivors[row]!);
+    await index.createLinks(database, "_cs_groups", (row) => groups.find(row));
+    const query = `SELECT member.${ROW_KEY}, id AS group_id FROM _cs_groups member
+      JOIN ${project.view(table, { keyed: true, columns: ["id"] })} first ON first.${ROW_KEY} = member.target`;
+    const outcome = await rejectCopies(context, {
+      links: "_cs_links",
+      reason: "near_duplicate",
+      also: { column: column!, query, otherwise: "input.id" },
+    });
+    await database.run("DROP TABLE _cs_groups");
+    return outcome;
+  },
+});

@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { requireText } from "../../engine/columns.ts";
+import { defineStep, type Verdict } from "../../engine/step.ts";
+import { holdsPairs } from "../../store/record.ts";
+import { textIn } from "../../store/sides.ts";
+import { REPAIRS, type Repair, textNormalizer } from "../../text/normalize.ts";
+
+export const MARKUP_REMOVED = "markup_removed";
+
+const on = (description: string): z.ZodDefault<z.ZodBoolean> => z.boolean().default(true).describe(description);
+
+const settings = z.strictObject({
+  mojibake: on('Repair UTF-8 that was read as Windows-1252, such as "cafÃ©".'),
+  html: on("Remove HTML tags, comments, scripts and styles."),
+  entities: on("Decode entities that end in a semicolon, such as `&amp;`."),
+  controls: on("Remove control characters, soft hyphens, byte order marks and stray zero-width spaces."),
+  nfc: on("Compose to Unicode NFC."),
+  spaces: on("Collapse runs of spaces, and trim."),
+});
+
+const UNCHANGED_PAIR: Verdict = { set: { [MARKUP_REMOVED]: 0 } };
+
+export const normalize = defineStep({
+  uses: "normalize",
+  summary: "Repairs text in ways that are safe in every script. It rejects nothing.",
+  description: `Each side of a pair becomes one line. A document keeps its lines, paragraphs, indentation and Markdown code.
+Joiners (Persian, Indic scripts, emoji), direction marks, variation selectors, full-width forms and the zero-width spaces of
+Thai, Lao, Burmese and Khmer all stay. The report counts the texts that each repair changed.
+
+For pairs it adds \`${MARKUP_REMOVED}\`: the most characters of HTML taken from either side, which \`filter\` judges.`,
+  version: 1,
+  shape: "row",
+  settings,
+  rows: {
+    columns({ input }) {
+      const texts = requireText(input);
+      return {
+        reads: texts,
+        edits: texts,
+        adds: holdsPairs(input) ? [{ name: MARKUP_REMOVED, type: "INTEGER", describesText: true }] : [],
+      };
+    },
+    start({ input, settings, count }) {
+      const columns = requireText(input);
+      const isDocument = !holdsPairs(input);
+      const repair = textNormalizer({ isDocument, repairs: REPAIRS.filter((name) => settings[name]) });
+      let markup = 0;
+      const onRepair = (name: Repair, removed: number): void => {
+        count(name);
+        if (name === "html") markup = Math.max(markup, removed);
+      };
+      return (rows) =>
+        rows.map((row) => {
+          let set: Verdict["set"];
+          markup = 0;
+          for (const column of columns) {
+            const text = textIn(row, column);
+            const repaired = repair(text, onRepair);
+            if (repaired !== text) set = { ...set, [column]: repaired };
+          }
+          if (isDocument) return set && { set };
+          return set ? { set: { ...set, [MARKUP_REMOVED]: markup } } : UNCHANGED_PAIR;
+        });
+    },
+  },
+});

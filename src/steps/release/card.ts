@@ -1,0 +1,131 @@
+/** The dataset card. It holds no times or local paths, so the same release always has the same card. */
+import { basename, isAbsolute } from "node:path";
+import { stringify } from "yaml";
+import type { Run } from "../../store/project.ts";
+import { UNKNOWN_LICENSE } from "../../store/record.ts";
+import { parseLanguageTag } from "../../text/language-tags.ts";
+import { sum } from "../../util/collections.ts";
+import { formatCount, plural } from "../../util/units.ts";
+
+export interface Tally {
+  split: string;
+  dataset: string | null;
+  license: string | null;
+  rows: number;
+}
+
+export interface CardFacts {
+  title: string;
+  languages: string[];
+  isPairs: boolean;
+  isPartial: boolean;
+  tallies: Tally[];
+  /** For each Hugging Face config, the file of each split. */
+  dataFiles: Map<string, { split: string; path: string }[]>;
+  steps: Pick<Run, "step" | "uses" | "report">[];
+  seed: number;
+}
+
+/** Names and licences come from the data, and must stay text. */
+function escaped(text: string): string {
+  return text
+    .replace(/\s+/g, " ")
+    .replace(/[\\`*[\]|]|(?<![\p{L}\d])_|_(?![\p{L}\d])/gu, "\\$&")
+    .replaceAll("&", "&amp;")
+    .replaceAll("<", "&lt;");
+}
+
+function table(header: string[], rows: (string | number)[][]): string {
+  const cell = (value: string | number): string => (typeof value === "number" ? formatCount(value) : escaped(value));
+  return [header, header.map(() => "---"), ...rows.map((row) => row.map(cell))]
+    .map((row) => `| ${row.join(" | ")} |`)
+    .join("\n");
+}
+
+/** A card is published. A local folder or the credentials in a URL are no part of the data. */
+function withoutPrivateParts(_key: unknown, value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  if (/^\w+:\/\//.test(value)) return value.replace(/(?<=\/\/)[^/]*@|\?.*/g, "");
+  return isAbsolute(value) || value.startsWith("~")
+    ? basename(value)
+    : value.replace(/'\/[^'\n]*\/([^'/\n]+\.\w+)'/g, "'$1'");
+}
+
+function frontMatter({ languages, isPairs, tallies, dataFiles }: CardFacts): string {
+  const licenses = [...new Set(tallies.map(({ license }) => license ?? UNKNOWN_LICENSE))].sort();
+  const hubLicense = (license: string): string =>
+    /^(unknown|mit|apache-2\.0|cc0-1\.0|odc-by|odbl|mpl-2\.0|cc-by(-nc)?(-sa|-nd)?-[34]\.0)$/i.test(license)
+      ? license.toLowerCase()
+      : "other";
+  return stringify(
+    {
+      language: languages.length > 0 ? languages.map((tag) => parseLanguageTag(tag)?.language ?? tag) : undefined,
+      license: [...new Set(licenses.map(hubLicense))],
+      task_categories: isPairs ? ["translation"] : undefined,
+      configs:
+        dataFiles.size > 0
+          ? [...dataFiles].map(([name, files]) => ({ config_name: name, data_files: files }))
+          : undefined,
+    },
+    { version: "1.1", directives: false },
+  );
+}
+
+export function datasetCard(facts: CardFacts): string {
+  const { tallies, steps } = facts;
+  const rowsOf = (chosen: Tally[]): number => sum(chosen.map(({ rows }) => rows));
+  const splits = [...new Set(tallies.map(({ split }) => split))];
+  const sources = new Map<string, Tally[]>();
+  for (const tally of tallies.filter(({ dataset }) => dataset !== null)) {
+    const key = JSON.stringify([tally.dataset, tally.license]);
+    sources.set(key, [...(sources.get(key) ?? []), tally]);
+  }
+  const unlicensed = rowsOf(tallies.filter(({ license }) => license === UNKNOWN_LICENSE));
+  const settings = Object.fromEntries(
+    steps.map(({ step, uses, report }) => [step, { uses, ...(report.settings as object) }]),
+  );
+  const config = stringify({ seed: facts.seed, steps: settings }, withoutPrivateParts, {
+    aliasDuplicateObjects: false,
+  });
+  const fence = "`".repeat(Math.max(3, ...(config.match(/`+/g) ?? []).map(({ length }) => length + 1)));
+  const languages = facts.languages.length > 0 ? ` (${facts.languages.join(", ")})` : "";
+  const sections = [
+    `---\n${frontMatter(facts)}---`,
+    `# ${escaped(facts.title)}`,
+    `${plural(rowsOf(tallies), facts.isPairs ? "pair" : "row")}${languages}, made with corpusmith.`,
+    facts.isPartial && "**This is a partial release, from a trial run on some of the rows.**",
+    "## Splits",
+    table(
+      ["Split", "Rows"],
+      splits.map((split) => [split, rowsOf(tallies.filter((tally) => tally.split === split))]),
+    ),
+    sources.size > 0 && "## Sources and licences",
+    sources.size > 0 &&
+      table(
+        ["Dataset", "Licence", "Rows", ...splits.map(escaped)],
+        [...sources.values()].map((own) => [
+          own[0]!.dataset!,
+          own[0]!.license ?? UNKNOWN_LICENSE,
+          rowsOf(own),
+          ...splits.map((split) => rowsOf(own.filter((tally) => tally.split === split))),
+        ]),
+      ),
+    unlicensed > 0 && `The licence of ${plural(unlicensed, "row")} is unknown. Check it before you pass them on.`,
+    "## Processing",
+    table(
+      ["Step", "Kind", "Rows in", "Kept", "Rejected"],
+      steps.map(({ step, uses, report }) => [
+        step,
+        uses,
+        report.rows_in,
+        report.kept,
+        Object.entries(report.rejected_by_reason)
+          .map(([reason, rows]) => `${reason} ${formatCount(rows)}`)
+          .join(", ") || "0",
+      ]),
+    ),
+    "## Settings",
+    `${fence}yaml\n${config}${fence}`,
+  ];
+  return `${sections.filter(Boolean).join("\n\n")}\n`;
+}

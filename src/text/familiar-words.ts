@@ -1,0 +1,53 @@
+/**
+ * The common words of one language in one corpus, learned from sentences that the detector confirmed.
+ * A sentence made of them is in that language: that is quicker to see than to detect, and surer on short sentences.
+ */
+import { IntSet } from "./int-set.ts";
+import { Words } from "./words.ts";
+
+/** One sentence could be a false confirmation, or a quotation. */
+const MIN_SENTENCES = 2;
+const MIN_FAMILIAR_SHARE = 0.8;
+
+function isNumber(words: Words, index: number): boolean {
+  const code = words.text.charCodeAt(words.starts[index]!);
+  return code >= 48 && code <= 57;
+}
+
+/** The hashes of the words that recur in `sentences`. */
+export function recurringWords(sentences: readonly string[]): number[] {
+  const words = new Words();
+  const seen = new IntSet();
+  const counts = new Map<number, number>();
+  for (const sentence of sentences) {
+    const { hashes, count } = words.scan(sentence);
+    seen.reset(count);
+    for (let index = 0; index < count; index++) {
+      const hash = hashes[index]!;
+      if (seen.add(hash)) counts.set(hash, (counts.get(hash) ?? 0) + 1);
+    }
+  }
+  return [...counts].filter(([, count]) => count >= MIN_SENTENCES).map(([hash]) => hash);
+}
+
+export class FamiliarWords {
+  private readonly known: IntSet;
+  private readonly words = new Words();
+
+  constructor(hashes: readonly number[]) {
+    this.known = new IntSet().load(hashes);
+  }
+
+  vouchFor(text: string): boolean {
+    if (this.known.size === 0) return false;
+    const words = this.words.scan(text);
+    let total = 0;
+    let familiar = 0;
+    for (let index = 0; index < words.count; index++) {
+      if (words.digits > 0 && isNumber(words, index)) continue;
+      total++;
+      if (this.known.has(words.hashes[index]!)) familiar++;
+    }
+    return total > 0 && familiar >= MIN_FAMILIAR_SHARE * total;
+  }
+}

@@ -1,0 +1,110 @@
+/** MinHash signatures in bands, to find texts that may be similar, and the exact measure, to check them. */
+import { IntSet } from "./int-set.ts";
+import { mix, Words } from "./words.ts";
+
+export interface Banding {
+  bands: number;
+  rowsPerBand: number;
+}
+
+/**
+ * The fewest false candidates that twelve bands allow, while a pair at the threshold is still found 99 times in 100.
+ * Each band is a column to sort, so their number sets the cost.
+ */
+export function bandingFor(threshold: number): Banding {
+  const bands = 12;
+  let rowsPerBand = 1;
+  while (rowsPerBand < 10 && 1 - (1 - threshold ** (rowsPerBand + 1)) ** bands >= 0.99) rowsPerBand++;
+  return { bands, rowsPerBand };
+}
+
+/** The shingles of one text at a time. */
+export class Shingles {
+  readonly words = new Words();
+  hashes = new Int32Array(256);
+  count = 0;
+
+  constructor(private readonly size: number) {}
+
+  of(text: string): this {
+    const { words } = this;
+    words.scan(text);
+    if (this.hashes.length <= words.count) this.hashes = new Int32Array(words.count * 2);
+    this.count = words.shingles(this.size, this.hashes);
+    // A text with no words is like nothing but itself.
+    if (this.count === 0) this.hashes[this.count++] = words.fingerprint() | 0;
+    return this;
+  }
+}
+
+const EMPTY = 0x7fffffff;
+
+/**
+ * Each shingle is hashed into one slot, not into all of them. Further rounds, with other hashes, fill only the slots
+ * that are still empty (fast similarity sketching: Dahlgaard, Knudsen and Thorup, 2017). A long text takes one round.
+ */
+export class MinHasher {
+  private readonly slots: Int32Array;
+
+  constructor(
+    private readonly banding: Banding,
+    private readonly seed: number,
+  ) {
+    this.slots = new Int32Array(banding.bands * banding.rowsPerBand);
+  }
+
+  /** One key for each band. Texts with a key in common are candidates. */
+  bandKeys({ hashes, count }: Shingles): number[] {
+    const { slots } = this;
+    const size = slots.length;
+    slots.fill(EMPTY);
+    for (let round = 0, empty = size; empty > 0; round++) {
+      const salt = mix(this.seed + Math.imul(round + 1, 0x9e3779b1));
+      // A later round's values are all larger than an earlier one's.
+      const rank = Math.min(round, 1022) << 21;
+      for (let index = 0; index < count; index++) {
+        const hash = mix(hashes[index]! ^ salt);
+        const slot = ((hash >>> 16) * size) >>> 16;
+        const value = rank | (Math.imul(hash, 0x2c1b3c6d) >>> 11);
+        if (value >= slots[slot]!) continue;
+        if (slots[slot] === EMPTY) empty--;
+        slots[slot] = value;
+      }
+    }
+    const { bands, rowsPerBand } = this.banding;
+    const keys: number[] = [];
+    for (let band = 0; band < bands; band++) {
+      let [low, high] = [band, ~band];
+      for (let slot = band * rowsPerBand; slot < (band + 1) * rowsPerBand; slot++) {
+        low = mix(low ^ slots[slot]!);
+        high = mix(high + slots[slot]!);
+      }
+      keys.push((high >>> 12) * 2 ** 32 + (low >>> 0));
+    }
+    return keys;
+  }
+}
+
+/** Exact Jaccard similarity of shingle sets. It is cheapest when the first text stays the same from call to call. */
+export class Similarity {
+  private readonly shingles: Shingles;
+  private readonly first = new IntSet();
+  private readonly second = new IntSet();
+  private loaded: string | undefined;
+
+  constructor(shingleSize: number) {
+    this.shingles = new Shingles(shingleSize);
+  }
+
+  between(a: string, b: string): number {
+    if (a === b) return 1;
+    const { first, second, shingles } = this;
+    if (this.loaded !== a) first.load(shingles.of(a).hashes, shingles.count);
+    this.loaded = a;
+    const { hashes, count } = shingles.of(b);
+    second.reset(count);
+    let shared = 0;
+    for (let index = 0; index < count; index++) if (second.add(hashes[index]!) && first.has(hashes[index]!)) shared++;
+    return shared / (first.size + second.size - shared);
+  }
+}

@@ -1,0 +1,53 @@
+import { createHash, hash, randomUUID } from "node:crypto";
+import { createReadStream, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { errorCode, UserError } from "./errors.ts";
+
+/** Writes so that a reader, or a crash, sees the old contents or the new, never a part. */
+export function writeAtomically(path: string, contents: string, { durable = false } = {}): void {
+  mkdirSync(dirname(path), { recursive: true });
+  const temporary = `${path}.${randomUUID()}.tmp`;
+  writeFileSync(temporary, contents, { flush: durable });
+  renameSync(temporary, path);
+}
+
+export function writeJson(path: string, value: unknown, options?: { durable: boolean }): void {
+  writeAtomically(path, `${JSON.stringify(value, null, 1)}\n`, options);
+}
+
+/** Reads one of our own JSON files; undefined when there is none. */
+export function readJson<T>(path: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(path, "utf8")) as T;
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+    if (error instanceof SyntaxError) throw new UserError(`${path} is damaged: it is not valid JSON.`);
+    throw error;
+  }
+}
+
+/** Like `readJson`, for a file that can be made again, so damage counts as absence. */
+export function readJsonCache<T>(path: string): T | undefined {
+  try {
+    return readJson<T>(path);
+  } catch (error) {
+    if (error instanceof UserError) return undefined;
+    throw error;
+  }
+}
+
+export async function sha256OfFile(path: string): Promise<string> {
+  const digest = createHash("sha256");
+  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) digest.update(chunk as Buffer);
+  return digest.digest("hex");
+}
+
+export function sha256OfJson(value: unknown): string {
+  return hash("sha256", JSON.stringify(value));
+}
+
+/** A path inside the installed package, wherever in it the calling code was bundled to. */
+export function packagePath(...segments: string[]): string {
+  return join(dirname(createRequire(import.meta.url).resolve("corpusmith/package.json")), ...segments);
+}
