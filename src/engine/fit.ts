@@ -5,9 +5,9 @@ import { fetchRows } from "../sql/transfer.ts";
 import { FIT_FILE } from "../store/project.ts";
 import { rowCount } from "../store/table.ts";
 import { readJsonCache, writeJson } from "../util/files.ts";
-import { inStep } from "./pipeline.ts";
 import { applyStep, columnsRead, type PassStep, startStep } from "./shard.ts";
 import type { MainContext, Registry } from "./step.ts";
+import { inStep } from "./step-failure.ts";
 
 /** SQL for a row's place in a step's random order: a number in [0, 1) from the seed, the step's name and an id. */
 export function randomDrawSql({ seed, name }: { seed: number; name: string }, id: string): string {
@@ -15,30 +15,49 @@ export function randomDrawSql({ seed, name }: { seed: number; name: string }, id
 }
 
 /**
- * The first `size` rows that reach the last of `steps`, in that step's random order. Rows are drawn from the pass's
- * input and sent through the steps before, so the sample is the same however the steps are grouped into passes.
+ * Samples for the fits of one pass. A step gets the first rows that reach it, in an order that follows from the seed
+ * and the ids. Rows are drawn from the pass's input and sent through the steps before, so a sample is the same however
+ * the steps are grouped into passes, and the steps of a pass share one scan.
  */
-async function drawSample(
-  registry: Registry,
-  steps: PassStep[],
-  size: number,
-  context: MainContext<unknown>,
-): Promise<Row[]> {
-  const { input } = steps[0]!.context;
-  const columns = columnsRead(steps);
-  const view = context.project.view(input, { columns: [...new Set(["id", ...columns.map(({ name }) => name)])] });
-  const before = await Promise.all(steps.slice(0, -1).map((step) => startStep(registry, context.workDir, step)));
-  let sample: Row[] = [];
-  let from = 0;
-  for (let to = (1.2 * size) / rowCount(input); from < 1 && sample.length < size; [from, to] = [to, to * 3]) {
-    const drawn = `(FROM (SELECT *, ${randomDrawSql(context, "id")} AS _cs_draw FROM ${view})
-      WHERE _cs_draw >= ${from}::DOUBLE AND _cs_draw < ${Math.min(to, 1)}::DOUBLE)`;
-    let rows = await fetchRows(context.database, drawn, [...columns, { name: "_cs_draw", type: "DOUBLE" }]);
-    rows.sort((a, b) => (a._cs_draw as number) - (b._cs_draw as number));
-    for (const step of before) rows = await applyStep(step, rows);
-    sample = sample.concat(rows);
+export class Sampler {
+  /** The input's rows that are drawn so far, in order: those whose draw is below `reach`. */
+  private drawn: Row[] = [];
+  private reach = 0;
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly steps: PassStep[],
+  ) {}
+
+  private async drawMore({ database, project, seed }: MainContext<unknown>, rows: number): Promise<void> {
+    const { input } = this.steps[0]!.context;
+    const columns = columnsRead(this.steps);
+    const view = project.view(input, { columns: [...new Set(["id", ...columns.map(({ name }) => name)])] });
+    const reach = Math.min(1, Math.max(2 * this.reach, (1.2 * rows) / rowCount(input)));
+    // Several times quicker than `randomDrawSql`. It may change with DuckDB's version, which a stored fit outlives.
+    const draw = `(hash(id, ${seed}::BIGINT) >> 11) / ${2 ** 53}`;
+    const slice = `(FROM (SELECT *, ${draw} AS _cs_draw FROM ${view}) WHERE _cs_draw >= ${this.reach}::DOUBLE AND _cs_draw < ${reach}::DOUBLE)`;
+    const more = await fetchRows(database, slice, [...columns, { name: "_cs_draw", type: "DOUBLE" }]);
+    this.drawn = this.drawn.concat(more.sort((a, b) => (a._cs_draw as number) - (b._cs_draw as number)));
+    this.reach = reach;
   }
-  return sample.slice(0, size);
+
+  /** At most `size` of the rows that reach step `index`. */
+  async sample(index: number, size: number, context: MainContext<unknown>): Promise<Row[]> {
+    if (size === 0) return [];
+    const before = await Promise.all(
+      this.steps.slice(0, index).map((step) => startStep(this.registry, context.workDir, step)),
+    );
+    let sample: Row[] = [];
+    for (let next = 0; sample.length < size && (next < this.drawn.length || this.reach < 1); ) {
+      if (next === this.drawn.length) await this.drawMore(context, size);
+      let rows = this.drawn.slice(next, next + Math.max(100, size - sample.length)).map((row) => ({ ...row }));
+      next += rows.length;
+      for (const step of before) rows = await applyStep(step, rows);
+      sample = sample.concat(rows);
+    }
+    return sample.slice(0, size);
+  }
 }
 
 interface StoredFit {
@@ -47,9 +66,13 @@ interface StoredFit {
   findings: Record<string, unknown>;
 }
 
-/** Fits the last of `steps` if it has a fit, unless an interrupted attempt already did. */
-export async function fitStep(registry: Registry, steps: PassStep[], context: MainContext<unknown>): Promise<unknown> {
-  const step = steps.at(-1)!;
+/** Fits a step if it has a fit, unless an interrupted attempt already did. */
+export async function fitStep(
+  registry: Registry,
+  step: PassStep,
+  context: MainContext<unknown>,
+  sample: (size: number) => Promise<Row[]>,
+): Promise<unknown> {
   const fit = registry.get(step.uses)!.rows!.fit;
   if (!fit) return undefined;
   const path = join(context.workDir, step.dir, FIT_FILE);
@@ -57,7 +80,7 @@ export async function fitStep(registry: Registry, steps: PassStep[], context: Ma
   if (!stored) {
     const fresh: StoredFit = { fitted: undefined, notes: [], findings: {} };
     fresh.fitted = await inStep(context.name, async () =>
-      fit.learn(await drawSample(registry, steps, fit.rows(context), context), {
+      fit.learn(await sample(fit.rows(context)), {
         ...context,
         note: (message) => fresh.notes.push(message),
         finding: (name, value) => Object.assign(fresh.findings, { [name]: value }),

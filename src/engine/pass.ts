@@ -1,4 +1,5 @@
 /** Runs a chain of neighbouring steps: their row work in one pass over the shards, then a commit for each. */
+
 import { rmSync } from "node:fs";
 import type { Database } from "../sql/database.ts";
 import type { Lock } from "../store/lock.ts";
@@ -9,8 +10,8 @@ import { SettingError } from "../util/errors.ts";
 import { Attempt } from "./attempt.ts";
 import { claimColumns } from "./columns.ts";
 import type { RunEvent } from "./events.ts";
-import { fitStep } from "./fit.ts";
-import { ancestorsOf, inStep, type PipelineStep } from "./pipeline.ts";
+import { fitStep, Sampler } from "./fit.ts";
+import { ancestorsOf, type PipelineStep } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import {
   CHILDREN_LAYER,
@@ -22,6 +23,7 @@ import {
   type ShardResult,
 } from "./shard.ts";
 import type { TableOutcome } from "./step.ts";
+import { inStep } from "./step-failure.ts";
 import type { ThreadPool } from "./threads.ts";
 
 export interface Session {
@@ -58,14 +60,21 @@ async function runRowWork(session: Session, attempts: Attempt[]): Promise<{ pass
   const pass: Pass = { workDir: plan.project.workDir, steps: [] };
   const { input } = attempts[0]!;
   for (const [index, attempt] of attempts.entries()) {
-    const began = performance.now();
     const previous = pass.steps[index - 1];
     if (previous) {
       const unwritten = { dir: previous.dir, name: ROWS_LAYER, digest: "" };
       attempt.input = layOver(previous.context.input, unwritten, previous.columns, { kept: [], rejected: [] }).table;
     }
     pass.steps.push(await inStep(attempt.step.name, () => describeRowWork(attempt, database)));
-    attempt.fitted = await fitStep(plan.pipeline.registry, pass.steps, attempt.mainContext(database));
+  }
+  const { registry } = plan.pipeline;
+  const sampler = new Sampler(registry, pass.steps);
+  for (const [index, attempt] of attempts.entries()) {
+    const began = performance.now();
+    const context = attempt.mainContext(database);
+    attempt.fitted = await fitStep(registry, pass.steps[index]!, context, (size) =>
+      sampler.sample(index, size, context),
+    );
     attempt.seconds += secondsSince(began);
   }
 

@@ -1,4 +1,5 @@
 /** A validated config: its steps, their settings and what each one reads. */
+
 import { existsSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import * as z from "zod";
@@ -9,6 +10,7 @@ import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
 import { type ConfigSource, readConfigFile } from "./config-file.ts";
 import type { PlanContext, Registry, Step } from "./step.ts";
+import { StepFailure } from "./step-failure.ts";
 import { formatKeyPath, type Problem, validate } from "./validation.ts";
 
 const DEFAULT_CONFIGS = ["corpusmith.yaml", "corpusmith.yml", "corpusmith.toml"];
@@ -150,24 +152,6 @@ export function ancestorsOf(pipeline: Pipeline, step: PipelineStep): PipelineSte
     if (needed.has(other.name)) for (const input of other.inputs) needed.add(input);
   }
   return pipeline.steps.filter(({ name }) => needed.has(name));
-}
-
-/** Marks an error with the step that raised it. It passes between threads as plain data. */
-export class StepFailure extends Error {
-  constructor(
-    readonly step: string,
-    override readonly cause: unknown,
-  ) {
-    super(`step "${step}" failed`);
-  }
-}
-
-export async function inStep<T>(step: string, work: () => T | Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    throw error instanceof StepFailure ? error : new StepFailure(step, error);
-  }
 }
 
 /** The error to show for a step's failure: a setting's gets its file and line, any other the step's name. */

@@ -1,4 +1,5 @@
 /** Run ids, and which steps they leave out of date. */
+
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import { fileSignature } from "../store/digests.ts";
@@ -7,7 +8,8 @@ import { tableDigest } from "../store/table.ts";
 import { sum } from "../util/collections.ts";
 import { UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
-import { ancestorsOf, inStep, type Pipeline, type PipelineStep } from "./pipeline.ts";
+import { ancestorsOf, type Pipeline, type PipelineStep } from "./pipeline.ts";
+import { inStep } from "./step-failure.ts";
 
 interface FilesRead {
   signatures: Map<string, string | undefined>;

@@ -3,15 +3,15 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { Database, Row } from "../sql/database.ts";
 import { identifier, literal } from "../sql/quote.ts";
-import { type ColumnValues, fetchRows, withStagedRows } from "../sql/transfer.ts";
+import { type ColumnValues, fetchBatches, withStagedRows } from "../sql/transfer.ts";
 import { FIT_FILE } from "../store/project.ts";
 import { type Column, childIdSql, columnNamed, inheritedColumns, ROW_KEY, SHARD_SPAN } from "../store/record.ts";
 import { DETAIL, KEPT, REASON, type Table, tableView, valueColumns } from "../store/table.ts";
 import { type Part, RunWriter } from "../store/writer.ts";
 import type { Counts } from "../util/collections.ts";
 import { readJson, readJsonCache, writeJson } from "../util/files.ts";
-import { inStep } from "./pipeline.ts";
 import type { Registry, RowColumns, RowFunction, StepContext, Verdict } from "./step.ts";
+import { inStep } from "./step-failure.ts";
 
 export const ROWS_LAYER = "rows";
 export const CHILDREN_LAYER = "children";
@@ -105,6 +105,7 @@ class ShardVerdicts {
   private readonly reasons: (string | undefined)[];
   private readonly details: (string | undefined)[];
   private readonly values: (ColumnValues & { values: unknown[] })[];
+  private readonly numbers: Float64Array[] = [];
   private readonly children: Row[] = [];
 
   constructor(
@@ -115,10 +116,7 @@ class ShardVerdicts {
     this.kept = new Uint8Array(stored);
     this.reasons = new Array(stored);
     this.details = new Array(stored);
-    this.values = valueColumns(step.context.input, step.columns).map((column) => ({
-      ...column,
-      values: new Array(stored),
-    }));
+    this.values = valueColumns(step.context.input, step.columns).map((column) => ({ ...column, values: [] }));
     step.counts = this.result.counts;
   }
 
@@ -133,7 +131,16 @@ class ShardVerdicts {
       this.details[index] = verdict.detail;
       this.result.rejected[verdict.reason] = (this.result.rejected[verdict.reason] ?? 0) + 1;
     }
-    if (verdict?.set) for (const { name, values } of this.values) values[index] = verdict.set[name];
+    if (verdict?.set) {
+      for (const column of this.values) {
+        if (column.values.length === 0) column.values = new Array(this.kept.length);
+        column.values[index] = verdict.set[column.name];
+      }
+    }
+    for (let column = 0; column < (verdict?.numbers?.length ?? 0); column++) {
+      this.numbers[column] ??= new Float64Array(this.kept.length);
+      this.numbers[column]![index] = verdict!.numbers![column]!;
+    }
     verdict?.children?.forEach((child, birth, all) => {
       this.children.push({ ...child, _cs_parent: key, _cs_birth: birth, _cs_siblings: all.length });
     });
@@ -145,7 +152,7 @@ class ShardVerdicts {
       { name: KEPT, type: "BOOLEAN", values: this.kept },
       { name: REASON, type: "VARCHAR", values: this.reasons },
       { name: DETAIL, type: "VARCHAR", values: this.details },
-      ...this.values,
+      ...this.values.map((column, index) => ({ ...column, values: this.numbers[index] ?? column.values })),
     ];
     const key = `${this.shard * SHARD_SPAN} + _cs_index AS ${ROW_KEY}`;
     await withStagedRows(database, this.kept.length, columns, (staged) =>
@@ -157,6 +164,7 @@ class ShardVerdicts {
 
   private async writeChildren(database: Database, writer: RunWriter, key: string): Promise<void> {
     const { context, columns } = this.step;
+    this.children.sort((a, b) => (a._cs_parent as number) - (b._cs_parent as number));
     const bookkeeping = ["_cs_parent", "_cs_birth", "_cs_siblings"].map((name) => ({ name, type: "BIGINT" }));
     const staged = [...bookkeeping, ...columns.children!].map((column) => ({
       ...column,
@@ -201,12 +209,8 @@ export async function processShard(
     keyed: true,
     columns: read.map(({ name }) => name),
   });
-  const rows = await fetchRows(database, view, [{ name: ROW_KEY, type: "BIGINT" }, ...read]);
-  rows.sort((a, b) => (a[ROW_KEY] as number) - (b[ROW_KEY] as number));
-
   const verdicts = steps.map((step) => new ShardVerdicts(step, shard));
-  for (let start = 0; start < rows.length; start += BATCH_ROWS) {
-    let batch = rows.slice(start, start + BATCH_ROWS);
+  for (let batch of await fetchBatches(database, view, [{ name: ROW_KEY, type: "BIGINT" }, ...read], BATCH_ROWS)) {
     for (const [index, step] of steps.entries()) {
       const began = performance.now();
       batch = await applyStep(step, batch, verdicts[index]!.record);

@@ -49,6 +49,8 @@ export interface Verdict {
   detail?: string;
   /** Values for the columns that the step adds, edits or explains with. */
   set?: Row;
+  /** Instead of `set`, for a table step's many numeric columns: a value for each, in order. */
+  numbers?: ArrayLike<number>;
   /** Replaces the row by these, which take their other columns from it. */
   children?: Row[];
 }

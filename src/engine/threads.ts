@@ -3,9 +3,9 @@ import { parentPort, threadId, Worker } from "node:worker_threads";
 import { Database, type DatabaseOptions } from "../sql/database.ts";
 import { messageOf, SettingError, UserError } from "../util/errors.ts";
 import { packagePath } from "../util/files.ts";
-import { StepFailure } from "./pipeline.ts";
 import { type Pass, processShard, type ShardResult, type StartedStep, startStep } from "./shard.ts";
 import type { Registry } from "./step.ts";
+import { StepFailure } from "./step-failure.ts";
 
 export type ShardListener = (shard: number, results: ShardResult[]) => void;
 

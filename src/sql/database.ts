@@ -1,5 +1,7 @@
 import {
   type DuckDBConnection,
+  type DuckDBDataChunk,
+  type DuckDBMaterializedResult,
   DuckDBInstance,
   type DuckDBValueConverter,
   type JS,
@@ -43,6 +45,12 @@ const toValue: DuckDBValueConverter<JS> = (value, type, converter) => {
   return JSDuckDBValueConverter(value, type, converter);
 };
 
+function valuesOf(chunk: DuckDBDataChunk): unknown[][] {
+  const rows = chunk.convertRows(toValue);
+  chunk.reset();
+  return rows;
+}
+
 function refused(error: unknown): never {
   throw new QueryError(messageOf(error));
 }
@@ -75,14 +83,30 @@ export class Database {
     }
   }
 
-  /** Runs a statement, and returns how many rows it wrote. */
-  async run(sql: string): Promise<number> {
-    return (await this.connection.run(sql).catch(refused)).rowsChanged;
+  private async withResult<T>(sql: string, read: (result: DuckDBMaterializedResult) => T | Promise<T>): Promise<T> {
+    const result = await this.connection.run(sql).catch(refused);
+    try {
+      return await read(result);
+    } finally {
+      // The garbage collector cannot see how much a result holds, and would be in no hurry.
+      result.closeSync();
+    }
   }
 
-  async rows<T = Row>(sql: string): Promise<T[]> {
-    const result = await this.connection.run(sql).catch(refused);
-    return (await result.convertRowObjects(toValue)) as T[];
+  /** Runs a statement, and returns how many rows it wrote. */
+  run(sql: string): Promise<number> {
+    return this.withResult(sql, (result) => result.rowsChanged);
+  }
+
+  rows<T = Row>(sql: string): Promise<T[]> {
+    return this.withResult(sql, async (result) => {
+      const names = result.deduplicatedColumnNames();
+      const rows: Row[] = [];
+      for await (const chunk of result) {
+        for (const values of valuesOf(chunk)) rows.push(Object.fromEntries(names.map((name, index) => [name, values[index]])));
+      }
+      return rows as T[];
+    });
   }
 
   /** The first column of the first row. */
@@ -94,7 +118,7 @@ export class Database {
   async *batches<T extends unknown[] = unknown[]>(sql: string): AsyncGenerator<T[]> {
     const result = await this.connection.stream(sql).catch(refused);
     try {
-      for await (const rows of result.yieldConvertedRows(toValue)) yield rows as T[];
+      for await (const chunk of result) yield valuesOf(chunk) as T[];
     } catch (error) {
       refused(error);
     } finally {

@@ -7,39 +7,76 @@ import { identifier, literal, type TypedColumn } from "./quote.ts";
 
 const CHUNK_ROWS = 2048;
 
-function cutStrings(joined: Uint8Array | null, lengths: (number | null)[]): (string | null)[] {
-  const bytes = joined ? Buffer.from(joined.buffer, joined.byteOffset, joined.length) : Buffer.alloc(0);
-  let end = 0;
-  return lengths.map((length) => {
-    if (length === null) return null;
-    end += length;
-    return bytes.toString("utf8", end - length, end);
-  });
+/** JSON is the quickest way across for values that it holds exactly. Our own integers, such as row keys, fit a double. */
+function travelsAsJson(name: string, type: string): boolean {
+  return type === "INTEGER" || type === "BOOLEAN" || (type === "BIGINT" && name.startsWith("_cs_"));
 }
 
-/** Reads a relation that fits in memory. Row order is the scan's; fetch a key where it matters. */
-export async function fetchRows(database: Database, relation: string, columns: readonly TypedColumn[]): Promise<Row[]> {
+/** Gives a text column's values one after another, from its joined bytes and their lengths. */
+function stringCutter(joined: Uint8Array | null, lengths: (number | null)[]): (row: number) => string | null {
+  const bytes = joined ? Buffer.from(joined.buffer, joined.byteOffset, joined.length) : Buffer.alloc(0);
+  let end = 0;
+  let previous = "";
+  return (row) => {
+    const length = lengths[row] ?? null;
+    if (length === null) return null;
+    const start = end;
+    end += length;
+    // Short labels, such as language tags, repeat from row to row, and comparing is cheaper than decoding.
+    let same = length <= 8 && length === previous.length ? 0 : -1;
+    while (
+      same >= 0 &&
+      same < length &&
+      bytes[start + same]! < 0x80 &&
+      bytes[start + same] === previous.charCodeAt(same)
+    )
+      same++;
+    if (same !== length) previous = bytes.toString("utf8", start, end);
+    return previous;
+  };
+}
+
+/**
+ * Reads a relation that fits in memory, in batches. Rows are made only as they are asked for, so they die young,
+ * which costs the garbage collector little. Row order is the scan's; fetch a key where it matters.
+ */
+export async function fetchBatches(
+  database: Database,
+  relation: string,
+  columns: readonly TypedColumn[],
+  size: number,
+): Promise<Iterable<Row[]>> {
   const aggregates = columns.map(({ name, type }, index) => {
     const column = identifier(name);
     return type === "VARCHAR"
       ? `encode(string_agg(${column}, '')) AS joined${index}, to_json(list(strlen(${column}))) AS lengths${index}`
-      : `list(${column}) AS values${index}`;
+      : `${travelsAsJson(name, type) ? `to_json(list(${column}))` : `list(${column})`} AS values${index}`;
   });
-  const [packed] = await database.rows(`SELECT count(*) AS count, ${aggregates.join(", ")} FROM ${relation}`);
-  const rows = Array.from({ length: packed!.count as number }, (): Row => ({}));
-  if (rows.length === 0) return rows;
-  columns.forEach(({ name, type }, index) => {
-    let values = packed![`values${index}`] as unknown[];
-    if (type === "VARCHAR") {
-      values = cutStrings(
-        packed![`joined${index}`] as Uint8Array | null,
-        JSON.parse(packed![`lengths${index}`] as string),
-      );
-    } else if (type === "JSON") {
-      values = values.map((text) => JSON.parse(text as string));
+  const packed = (await database.rows(`SELECT count(*) AS count, ${aggregates.join(", ")} FROM ${relation}`))[0]!;
+  const count = packed.count as number;
+  const readers = columns.map(({ type }, index): ((row: number) => unknown) => {
+    const list = packed[`values${index}`];
+    const values = (typeof list === "string" ? JSON.parse(list) : list) as unknown[];
+    if (type === "JSON") return (row) => JSON.parse(values[row] as string);
+    if (type !== "VARCHAR") return (row) => values[row];
+    return stringCutter(packed[`joined${index}`] as Uint8Array | null, JSON.parse(packed[`lengths${index}`] as string));
+  });
+  const blank: Row = Object.fromEntries(columns.map(({ name }) => [name, null]));
+  return (function* batches(): Generator<Row[]> {
+    for (let start = 0; start < count; start += size) {
+      const rows: Row[] = [];
+      for (let row = start; row < Math.min(count, start + size); row++) rows.push({ ...blank });
+      columns.forEach(({ name }, index) => {
+        const read = readers[index]!;
+        for (let row = 0; row < rows.length; row++) rows[row]![name] = read(start + row);
+      });
+      yield rows;
     }
-    for (let row = 0; row < rows.length; row++) rows[row]![name] = values[row];
-  });
+  })();
+}
+
+export async function fetchRows(database: Database, relation: string, columns: readonly TypedColumn[]): Promise<Row[]> {
+  const [rows = []] = await fetchBatches(database, relation, columns, Number.MAX_SAFE_INTEGER);
   return rows;
 }
 
@@ -58,16 +95,18 @@ const NUMERIC_TYPES = new Set(["BOOLEAN", "INTEGER", "BIGINT", "DOUBLE"]);
 function carrierFor({ type, values }: ColumnValues): Carrier["as"] {
   if (type === "VARCHAR") return "text";
   if (!NUMERIC_TYPES.has(type)) return "json";
+  if (ArrayBuffer.isView(values)) return "number";
   // Big integers arrive as objects or bigints, and would lose digits as doubles.
-  const exact = Array.prototype.every.call(
-    values,
-    (value) => value == null || typeof value === "number" || typeof value === "boolean",
-  );
-  return exact ? "number" : "json";
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    if (typeof value === "bigint" || (typeof value === "object" && value !== null)) return "json";
+  }
+  return "number";
 }
 
 /** SQL for a column whose rows are all NULL or all the same text, which then need not cross at all. */
 function constantOf(values: ArrayLike<unknown>, rows: number, type: string): string | undefined {
+  if (values.length === 0) return "NULL";
   const first = values[0] ?? null;
   if (first !== null && (type !== "VARCHAR" || (first as string).length > 256)) return undefined;
   for (let row = 1; row < rows; row++) if ((values[row] ?? null) !== first) return undefined;
@@ -77,6 +116,11 @@ function constantOf(values: ArrayLike<unknown>, rows: number, type: string): str
 function fillVector(vector: bindings.Vector, { values, as }: Carrier, start: number, count: number): void {
   const validity = new Uint8Array(CHUNK_ROWS / 8);
   const numbers = new Float64Array(as === "number" ? count : 0);
+  if (values instanceof Float64Array || values instanceof Uint8Array) {
+    numbers.set(values.subarray(start, start + count));
+    bindings.copy_data_to_vector(vector, 0, numbers.buffer, 0, numbers.byteLength);
+    return;
+  }
   for (let index = 0; index < count; index++) {
     const value = values[start + index];
     if (value == null) continue;
@@ -101,7 +145,8 @@ export async function withStagedRows<T>(
   columns: readonly ColumnValues[],
   use: (relation: string) => Promise<T>,
 ): Promise<T> {
-  const carriers: Carrier[] = [{ values: [], as: "number" }];
+  // A table needs a column, even when every column given is constant.
+  const carriers: Carrier[] = [{ values: new Uint8Array(rows), as: "number" }];
   const selected = columns.map((column) => {
     let source = constantOf(column.values, rows, column.type);
     if (source === undefined) {

@@ -34,7 +34,7 @@ export const MAX_SHARD_ROWS = 100_000;
  * and grow, so that a large one has few files. They never depend on the number of threads.
  */
 export function shardBytes(index: number): number {
-  return 2 ** (21 + Math.min(3, Math.floor(index / 8)));
+  return 2 ** (22 + Math.min(2, Math.floor(index / 8)));
 }
 
 export class RunWriter {
@@ -56,7 +56,7 @@ export class RunWriter {
     const fileName = partName(layerName, shard);
     const path = this.path(fileName);
     const rows = await database.run(
-      `COPY (${query}) TO ${literal(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2)`,
+      `COPY (${query}) TO ${literal(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false)`,
     );
     const part = { bytes: statSync(path).size, sha256: await sha256OfFile(path), rows };
     this.parts.set(fileName, part);

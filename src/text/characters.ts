@@ -33,18 +33,23 @@ const WEIGHTS: Record<string, [tenthsOfLetter: number, quartersOfWord?: number]>
 };
 export const QUARTERS_OF_WORD = 4;
 
-const CODE_POINTS = 0x110000;
-/** 0 until `describe` has seen the code point. */
-export const kinds = new Uint8Array(CODE_POINTS);
-export const scripts = new Uint8Array(CODE_POINTS);
-export const widths = new Uint8Array(CODE_POINTS);
-export const wordShares = new Uint8Array(CODE_POINTS);
-/** Lower case and compatibility form; for a digit of any script, its ASCII twin. */
-export const folded = new Uint32Array(CODE_POINTS);
+/**
+ * For each code point, 0 until `describe` has seen it, then its traits packed in one number for a single lookup:
+ * kind (3 bits), share of a word (2), script (6), and its folded form (21). That is its lower case and compatibility
+ * form or, for a digit of any script, its ASCII twin.
+ */
+export const traits = new Int32Array(0x110000);
+export const kindOf = (packed: number): number => packed & 7;
+export const wordShareOf = (packed: number): number => (packed >>> 3) & 3;
+export const scriptOf = (packed: number): number => (packed >>> 5) & 63;
+export const foldedOf = (packed: number): number => packed >>> 11;
+
+/** Tenths of a Latin letter, by index in `SCRIPTS`. */
+export const LETTER_WIDTHS = Uint8Array.from(SCRIPTS, (script) => WEIGHTS[script]?.[0] ?? 10);
 
 const scriptPatterns: RegExp[] = [];
 
-function scriptOf(character: string): number {
+function findScript(character: string): number {
   for (let index = 1; index < SCRIPTS.length; index++) {
     scriptPatterns[index] ??= new RegExp(`\\p{scx=${SCRIPTS[index]}}`, "u");
     if (scriptPatterns[index]!.test(character)) return index;
@@ -59,28 +64,23 @@ function digitValue(codePoint: number): number {
   return (codePoint - first) % 10;
 }
 
-/** Fills the tables for a code point, and returns its kind. Use as `kinds[code] || describe(code)`. */
+/** Works out a code point's traits. Use as `traits[code] || describe(code)`. */
 export function describe(codePoint: number): number {
   const character = String.fromCodePoint(codePoint);
   const simple = [...character.normalize("NFKC").toLowerCase().replace("ς", "σ").replace("i̇", "i")];
-  folded[codePoint] = simple.length === 1 ? simple[0]!.codePointAt(0)! : codePoint;
-  widths[codePoint] = 10;
-  let kind = SYMBOL;
+  let folded = simple.length === 1 ? simple[0]!.codePointAt(0)! : codePoint;
+  let [kind, script, share] = [SYMBOL, 0, 0];
   if (/[\p{White_Space}\u200b\u1361\u0f0b]/u.test(character)) kind = SPACE;
   else if (/\p{Default_Ignorable_Code_Point}/u.test(character)) kind = IGNORED;
   else if (/\p{M}/u.test(character)) kind = MARK;
-  else if (/\p{Nd}/u.test(character)) {
-    kind = DIGIT;
-    folded[codePoint] = 48 + digitValue(codePoint);
-  } else if (/\p{L}/u.test(character)) {
-    scripts[codePoint] = scriptOf(character);
-    const [width = 10, share = 0] = WEIGHTS[SCRIPTS[scripts[codePoint]!]!] ?? [];
-    widths[codePoint] = width;
-    wordShares[codePoint] = share;
+  else if (/\p{Nd}/u.test(character)) [kind, folded] = [DIGIT, 48 + digitValue(codePoint)];
+  else if (/\p{L}/u.test(character)) {
+    script = findScript(character);
+    share = WEIGHTS[SCRIPTS[script]!]?.[1] ?? 0;
     kind = share > 0 ? UNSPACED : LETTER;
   }
-  kinds[codePoint] = kind;
-  return kind;
+  traits[codePoint] = kind | (share << 3) | (script << 5) | (folded << 11);
+  return traits[codePoint]!;
 }
 
 const WRITING_SYSTEMS: Record<string, string[]> = {

@@ -7,7 +7,6 @@ import { Words } from "./words.ts";
 
 /** One sentence could be a false confirmation, or a quotation. */
 const MIN_SENTENCES = 2;
-const MIN_FAMILIAR_SHARE = 0.8;
 
 function isNumber(words: Words, index: number): boolean {
   const code = words.text.charCodeAt(words.starts[index]!);
@@ -38,16 +37,19 @@ export class FamiliarWords {
     this.known = new IntSet().load(hashes);
   }
 
-  vouchFor(text: string): boolean {
-    if (this.known.size === 0) return false;
+  /** The share of a text's words, numbers apart, that are familiar. */
+  shareOf(text: string): number {
+    if (this.known.size === 0) return 0;
+    const { known } = this;
     const words = this.words.scan(text);
+    const { hashes, count, digits } = words;
     let total = 0;
     let familiar = 0;
-    for (let index = 0; index < words.count; index++) {
-      if (words.digits > 0 && isNumber(words, index)) continue;
+    for (let index = 0; index < count; index++) {
+      if (digits > 0 && isNumber(words, index)) continue;
       total++;
-      if (this.known.has(words.hashes[index]!)) familiar++;
+      if (known.has(hashes[index]!)) familiar++;
     }
-    return total > 0 && familiar >= MIN_FAMILIAR_SHARE * total;
+    return familiar / Math.max(1, total);
   }
 }

@@ -1,9 +1,13 @@
-/** Anything but Latin-1 letters and punctuation with single spaces between: only then is there more to do than case. */
-const NEEDS_MORE_THAN_CASE = /[^!-~ \u00c0-\u00de\u00e0-\u00ff]| {2}|^ | $/;
+const BEYOND_PLAIN_LATIN = /[^ -~\u00c0-\u00ff]/;
+
+/** Whether a text has no spaces at its ends, and none doubled. One pattern for all three is much slower. */
+export function isEvenlySpaced(text: string): boolean {
+  return text.charCodeAt(0) !== 32 && !text.endsWith(" ") && !text.includes("  ");
+}
 
 /** The form in which texts are compared: compatibility-normalized, in lower case, with single spaces and no invisibles. */
 export function fold(text: string): string {
-  if (!NEEDS_MORE_THAN_CASE.test(text)) return text.toLowerCase();
+  if (!BEYOND_PLAIN_LATIN.test(text) && isEvenlySpaced(text)) return text.toLowerCase().replaceAll("ß", "ss");
   return text
     .replace(/[\u00ad\u200b\u2060\ufeff]/g, "")
     .normalize("NFKC")

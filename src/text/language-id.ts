@@ -43,20 +43,16 @@ const INDISTINGUISHABLE = [
   ["en", "sco"],
 ];
 
-/** Languages close enough that the expected one gets the benefit of the doubt. */
+/** Languages that the detector often mixes up, but not always. The expected one gets the benefit of the doubt. */
 const NEIGHBOURS = [
-  ["da", "no", "nn"],
-  ["es", "gl", "pt"],
-  ["cs", "sk"],
-  ["hi", "mr", "ne", "bho"],
+  ["es", "gl"],
+  ["pt", "gl"],
   ["bo", "dz"],
-  ["nl", "af"],
-  ["st", "tn", "nso"],
-  ["xh", "zu", "ss"],
-  ["bg", "mk"],
   ["zh", "ja"],
-  ["id", "ms", "jv", "su"],
 ];
+
+/** Languages that look alike, and that the detector does tell apart. A hint would only talk it out of the right answer. */
+const LOOKALIKES = [["so", "om", "aa"]];
 
 function areGrouped(groups: string[][], a: string, b: string): boolean {
   return groups.some((group) => group.includes(a) && group.includes(b));
@@ -113,9 +109,11 @@ export function checkLanguage(text: string, code: string): LanguageCheck {
   if (areGrouped(INDISTINGUISHABLE, detected, expected)) return { verdict: "likely", detected };
   // Names and quotations in another script or language can outweigh the sentence around them.
   const share = result.languages.find((each) => languageOfCode(each.code) === expected)?.percent ?? 0;
-  const isDoubtful =
-    result.textBytes < SHORT_TEXT_BYTES || !result.reliable || areGrouped(NEIGHBOURS, detected, expected);
-  const passes = share >= 30 || (isDoubtful && detect(text, code).languages[0]?.code === code);
+  const isWeak = result.textBytes < SHORT_TEXT_BYTES || !result.reliable;
+  // English is the detector's favourite wrong answer, since English names turn up in every language.
+  const isDoubtful = isWeak || detected === "en" || areGrouped(NEIGHBOURS, detected, expected);
+  const mayHint = isDoubtful && !areGrouped(LOOKALIKES, detected, expected);
+  const passes = share >= 30 || (mayHint && detect(text, code).languages[0]?.code === code);
   return { verdict: passes ? "likely" : "other", detected };
 }
 

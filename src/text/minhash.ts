@@ -38,6 +38,8 @@ export class Shingles {
 }
 
 const EMPTY = 0x7fffffff;
+/** As many as a double holds. */
+const SKETCH_BITS = 52;
 
 /**
  * Each shingle is hashed into one slot, not into all of them. Further rounds, with other hashes, fill only the slots
@@ -53,8 +55,11 @@ export class MinHasher {
     this.slots = new Int32Array(banding.bands * banding.rowsPerBand);
   }
 
-  /** One key for each band. Texts with a key in common are candidates. */
-  bandKeys({ hashes, count }: Shingles): number[] {
+  /**
+   * Appends to `out` a key for each band, then a sketch with one bit of each of the first slots.
+   * Texts with a key in common are candidates.
+   */
+  sign({ hashes, count }: Shingles, out: number[]): void {
     const { slots } = this;
     const size = slots.length;
     slots.fill(EMPTY);
@@ -72,17 +77,27 @@ export class MinHasher {
       }
     }
     const { bands, rowsPerBand } = this.banding;
-    const keys: number[] = [];
     for (let band = 0; band < bands; band++) {
       let [low, high] = [band, ~band];
       for (let slot = band * rowsPerBand; slot < (band + 1) * rowsPerBand; slot++) {
         low = mix(low ^ slots[slot]!);
         high = mix(high + slots[slot]!);
       }
-      keys.push((high >>> 12) * 2 ** 32 + (low >>> 0));
+      out.push((high >>> 12) * 2 ** 32 + (low >>> 0));
     }
-    return keys;
+    let sketch = 0;
+    for (let slot = 0; slot < Math.min(SKETCH_BITS, size); slot++) sketch = 2 * sketch + (slots[slot]! & 1);
+    out.push(sketch);
   }
+}
+
+/**
+ * The most bits in which the sketches of two texts at the threshold differ, but for about 1 time in 2,000.
+ * Candidates that differ in more are not worth checking against their texts.
+ */
+export function maxSketchDistance(threshold: number): number {
+  const chance = (1 - threshold) / 2;
+  return Math.ceil(SKETCH_BITS * chance + 3.5 * Math.sqrt(SKETCH_BITS * chance * (1 - chance)));
 }
 
 /** Exact Jaccard similarity of shingle sets. It is cheapest when the first text stays the same from call to call. */

@@ -1,13 +1,14 @@
 /** Repairs that are safe in every script. Joiners, direction marks and variation selectors carry meaning, and stay. */
 import { decodeHTMLStrict } from "entities/decode";
+import { isEvenlySpaced } from "./fold.ts";
 import { stripHtml } from "./markup.ts";
 import { repairMojibake } from "./mojibake.ts";
 
 export const REPAIRS = ["mojibake", "html", "entities", "controls", "nfc", "spaces"] as const;
 export type Repair = (typeof REPAIRS)[number];
 
-/** Latin-1 text that none of the repairs could change. Most rows end here. */
-const MAY_NEED_REPAIR = /[^ -%'-;=-~\u00c0-\u00ff]| {2}|^ | $/;
+/** Anything but plain Latin-1 without & and <. Most rows have none, and only their spacing can be wrong. */
+const MAY_NEED_REPAIR = /[^ -%'-;=-~\u00c0-\u00ff]/;
 
 /** Fenced and inline code, where tags, entities and spacing are the content. */
 const CODE = /(^```[\s\S]*?^```|`[^`\n]+`)/m;
@@ -89,7 +90,7 @@ export function textNormalizer({
   };
   const chosen = REPAIRS.filter((repair) => repairs.includes(repair));
   return (text, onRepair) => {
-    if (!MAY_NEED_REPAIR.test(text)) return text;
+    if (!MAY_NEED_REPAIR.test(text) && isEvenlySpaced(text)) return text;
     let current = text;
     for (const repair of chosen) {
       const next = all[repair](current);

@@ -1,5 +1,5 @@
 /** Compares the numbers of a sentence and its translation, across digits, separators and units of counting. */
-import { DIGIT, describe, folded, kinds } from "./characters.ts";
+import { DIGIT, describe, foldedOf, kindOf, traits } from "./characters.ts";
 
 /** Digits joined by separators, or by a space before a group of three. */
 const NUMBER = /\d+(?:[.,:'’٫٬，]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*/g;
@@ -8,12 +8,34 @@ const NUMBER = /\d+(?:[.,:'’٫٬，]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*/g;
 const SCALE_WORD =
   /[万萬億亿兆千百만억조]|ล้าน|แสน|หมื่น|พัน|लाख|करोड़|illi[oa]|ill[oó]n|ilj[oa]|ilh[õã]|thousand|lakh|crore|\d ?(?:bn|m|k)\b/i;
 
+/** Translators turn these into metric units, so the numbers differ by one of the factors, give or take rounding. */
+const CONVERSIONS: [unit: RegExp, factors: number[]][] = [
+  [/\binch/i, [2.54, 25.4]],
+  [/\b(?:miles?|mph)\b/i, [1.609, 0.447]],
+  [/\b(?:feet|foot|ft)\b/i, [0.3048, 30.48]],
+  [/\byards?\b/i, [0.9144]],
+  [/\b(?:pounds?|lbs?)\b/i, [0.4536]],
+  [/\bacres?\b/i, [0.4047]],
+  [/\bgallons?\b/i, [3.785, 4.546]],
+];
+
+function amountOf(groups: string[]): number {
+  return Number(groups.length === 2 && groups[1]!.length < 3 ? groups.join(".") : groups.join(""));
+}
+
+function isConversion(a: number, b: number, factors: number[]): boolean {
+  const fits = (from: number, to: number, factor: number): boolean =>
+    Math.abs(from * factor - to) <= Math.max(0.6, 0.07 * to);
+  return factors.some((factor) => fits(a, b, factor) || fits(b, a, factor));
+}
+
 const BUDDHIST_ERA = 543;
 
 function withAsciiDigits(text: string): string {
   return text.replace(/[\u0660-\u1c59\uff10-\uff19]/g, (character) => {
     const code = character.charCodeAt(0);
-    return (kinds[code] || describe(code)) === DIGIT ? String.fromCharCode(folded[code]!) : character;
+    const packed = traits[code] || describe(code);
+    return kindOf(packed) === DIGIT ? String.fromCharCode(foldedOf(packed)) : character;
   });
 }
 
@@ -65,6 +87,8 @@ export function compareNumbers(firstText: string, secondText: string): NumberCom
     const isRescaled = significant(x) === significant(y) && (isScaled || Math.abs(x.length - y.length) >= 3);
     return isRescaled || (x.length === 4 && Math.abs(Number(x) - Number(y)) === BUDDHIST_ERA);
   });
+  const factors = CONVERSIONS.flatMap(([unit, own]) => (unit.test(both) ? own : []));
+  cancel(first, second, (a, b) => isConversion(amountOf(a), amountOf(b), factors));
   // What is left may be grouped differently: 3:30 and 15 h 30, or 1.5.2020 and 2020年5月1日.
   const groupsOf = (numbers: string[][]): string[] =>
     numbers

@@ -1,22 +1,24 @@
 import {
   DIGIT,
   describe,
-  folded,
+  foldedOf,
   IGNORED,
-  kinds,
+  kindOf,
   LETTER,
+  LETTER_WIDTHS,
   MARK,
   QUARTERS_OF_WORD,
   SCRIPTS,
   SPACE,
-  scripts,
+  scriptOf,
+  traits,
   UNSPACED,
-  widths,
-  wordShares,
+  wordShareOf,
 } from "./characters.ts";
 
 const FNV_OFFSET = 0x811c9dc5 | 0;
 const FNV_PRIME = 0x01000193;
+const LATIN = SCRIPTS.indexOf("Latn");
 
 /** Spreads the bits of a 32-bit value. */
 export function mix(value: number): number {
@@ -43,12 +45,15 @@ export class Words {
   words = 0;
   /** In Latin letters: what a text of the same content would measure in an alphabet. */
   width = 0;
-  /** The part of `width` that is letters, in tenths, by index in `SCRIPTS`. */
+  /** The part of `width` that is letters and their marks. */
+  letterWidth = 0;
+  /** The width of the letters alone, in tenths, by index in `SCRIPTS`. */
   readonly scriptWidths = new Int32Array(SCRIPTS.length);
   letters = 0;
   digits = 0;
   /** The longest run of letters and digits in a spaced script. */
   longestWord = 0;
+  private hasOtherScripts = false;
 
   scan(text: string, isComposed = false): this {
     if (this.hashes.length < text.length) {
@@ -57,55 +62,97 @@ export class Words {
       this.starts = new Int32Array(text.length * 2);
     }
     const { hashes, shares, starts, scriptWidths } = this;
-    scriptWidths.fill(0);
+    const { length } = text;
+    const table = traits;
+    if (this.hasOtherScripts) scriptWidths.fill(0);
+    else scriptWidths[LATIN] = 0;
     let count = 0;
     let quarters = 0;
-    let width = 0;
+    // Plain Latin letters, letters of any other kind, and all else that takes up room.
+    let latin = 0;
     let letters = 0;
+    let letterWidth = 0;
     let digits = 0;
+    let others = 0;
     let longest = 0;
     let hash = 0;
     // The length of the spaced word under way; -1 in an unspaced letter, which only marks extend; 0 between tokens.
     let run = 0;
-    for (let at = 0; at < text.length; at++) {
+    let afterSpace = -1;
+    for (let at = 0; at < length; ) {
       const start = at;
-      let code = text.charCodeAt(at);
-      if (code >= 0xd800 && code < 0xdc00) code = text.codePointAt(at++)!;
-      const kind = kinds[code] || describe(code);
+      let code = text.charCodeAt(at++);
+      if (((code | 32) - 97) >>> 0 < 26) {
+        // Most text is runs of a to z, which need no table.
+        if (run <= 0) {
+          starts[count] = start;
+          shares[count++] = QUARTERS_OF_WORD;
+          quarters += QUARTERS_OF_WORD;
+          hash = FNV_OFFSET;
+          run = 0;
+        }
+        hash = Math.imul(hash ^ (code | 32), FNV_PRIME);
+        for (; at < length; at++) {
+          code = text.charCodeAt(at);
+          if (((code | 32) - 97) >>> 0 >= 26) break;
+          hash = Math.imul(hash ^ (code | 32), FNV_PRIME);
+        }
+        hashes[count - 1] = hash;
+        latin += at - start;
+        run += at - start;
+        if (run > longest) longest = run;
+        if (code === 32) {
+          afterSpace = ++at;
+          others++;
+          run = 0;
+        }
+        continue;
+      }
+      if (code >= 0xd800 && code < 0xdc00) code = text.codePointAt(at++ - 1)!;
+      const packed = table[code] || describe(code);
+      const kind = kindOf(packed);
       if (kind === LETTER || kind === DIGIT || kind === UNSPACED) {
         if (run <= 0 || kind === UNSPACED) {
-          const share = kind === UNSPACED ? wordShares[code]! : QUARTERS_OF_WORD;
+          const share = kind === UNSPACED ? wordShareOf(packed) : QUARTERS_OF_WORD;
           starts[count] = start;
           shares[count++] = share;
           quarters += share;
           hash = FNV_OFFSET;
           run = 0;
         }
-        hash = Math.imul(hash ^ folded[code]!, FNV_PRIME);
-        hashes[count - 1] = hash;
+        hashes[count - 1] = hash = Math.imul(hash ^ foldedOf(packed), FNV_PRIME);
         run = kind === UNSPACED ? -1 : run + 1;
         if (run > longest) longest = run;
         if (kind === DIGIT) digits++;
         else {
+          const script = scriptOf(packed);
           letters++;
-          scriptWidths[scripts[code]!]! += widths[code]!;
+          letterWidth += LETTER_WIDTHS[script]!;
+          scriptWidths[script]! += LETTER_WIDTHS[script]!;
         }
       } else if (kind === MARK) {
-        if (code < 0x370 && !isComposed) return this.scan(text.normalize(), true);
+        if (code < 0x370 && !isComposed) {
+          this.hasOtherScripts = true;
+          return this.scan(text.normalize(), true);
+        }
         if (run !== 0) hashes[count - 1] = hash = Math.imul(hash ^ code, FNV_PRIME);
-      } else if (kind === IGNORED) {
-        continue;
-      } else {
-        if (kind === SPACE && run === 0 && at > 0 && kinds[text.charCodeAt(at - 1)] === SPACE) continue;
+        // A vowel sign is as much a part of its word as a letter.
+        if (run !== 0) letterWidth += 10;
+        else others++;
+      } else if (kind !== IGNORED) {
+        if (kind !== SPACE || start !== afterSpace) others++;
+        if (kind === SPACE) afterSpace = at;
         run = 0;
       }
-      width += widths[code]!;
     }
+    this.hasOtherScripts = letters > 0;
+    scriptWidths[LATIN]! += 10 * latin;
     this.text = text;
     this.count = count;
     this.words = quarters / QUARTERS_OF_WORD;
-    this.width = width / 10;
-    this.letters = letters;
+    this.letterWidth = letterWidth / 10 + latin;
+    this.width = this.letterWidth + digits + others;
+    this.letters = letters + latin;
     this.digits = digits;
     this.longestWord = longest;
     return this;

@@ -45,7 +45,7 @@ function agreeOn(ending: "question" | "stop", pairs: string[][], languages: stri
   const either = endings.filter((sides) => sides.includes(true));
   if (either.length < 2 * PRIOR_ROWS)
     return !languages.some((tag) => /^(th|lo|ja|my|km|bo)$/.test(parseLanguageTag(tag)?.language ?? ""));
-  return either.filter((sides) => !sides.includes(false)).length >= (ending === "question" ? 0.8 : 0.5) * either.length;
+  return either.filter((sides) => !sides.includes(false)).length >= (ending === "question" ? 0.9 : 0.5) * either.length;
 }
 
 /** `sample` holds each row's texts, in the order of `languages`. */

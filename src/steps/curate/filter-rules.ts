@@ -7,6 +7,7 @@ import { markupLength } from "../../text/markup.ts";
 import { compareNumbers } from "../../text/numbers.ts";
 import { endingOf, longestRepetition } from "../../text/sentence-shape.ts";
 import type { Words } from "../../text/words.ts";
+import { sum } from "../../util/collections.ts";
 import { lengthSkew, type Norms } from "./filter-norms.ts";
 import { MARKUP_REMOVED } from "./normalize.ts";
 
@@ -98,18 +99,13 @@ function flag(reason: string, isOn: unknown, test: (sides: Words[], row: Row) =>
   return isOn ? [{ reason, measure: reason, value: (sides, row) => Number(test(sides, row)), fails: Boolean }] : [];
 }
 
-function letterWidth({ scriptWidths }: Words): number {
-  let total = 0;
-  for (let script = 0; script < scriptWidths.length; script++) total += scriptWidths[script]!;
-  return total / 10;
-}
-
 function scriptShare(norms: Norms): Measure {
   const expected = norms.scripts.map((names) => names.map((name) => SCRIPTS.indexOf(name)));
-  return least((side, index) => {
+  return least(({ scriptWidths, letters, letterWidth }, index) => {
+    if (letters === 0 || expected[index]!.length === 0) return 1;
     let own = 0;
-    for (const script of expected[index]!) own += side.scriptWidths[script]!;
-    return side.letters === 0 || expected[index]!.length === 0 ? 1 : own / 10 / letterWidth(side);
+    for (const script of expected[index]!) own += scriptWidths[script]!;
+    return own === letterWidth * 10 ? 1 : own / sum(scriptWidths);
   });
 }
 
@@ -193,7 +189,7 @@ export function buildRules(settings: RuleSettings, norms: Norms, isPairs: boolea
       "few_letters",
       "letter_share",
       settings.min_letter_share ?? 0.25,
-      least((side) => letterWidth(side) / (side.width || 1)),
+      least((side) => side.letterWidth / (side.width || 1)),
     ),
     ...atLeast("wrong_script", "script_share", settings.min_script_share ?? 0.3, scriptShare(norms)),
     ...flag("repetition", settings.repetition, loops),

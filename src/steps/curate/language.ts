@@ -29,7 +29,7 @@ const settings = z.strictObject({
 });
 type Context = StepContext<z.infer<typeof settings>>;
 
-const SAMPLE_PAIRS = 4000;
+const SAMPLE_PAIRS = 2000;
 
 /** The detector's code for each language to check; undefined for a side that is skipped. */
 function codesFor({ input, settings: { skip, languages } }: Context): (string | undefined)[] {
@@ -68,6 +68,9 @@ function documentChecker(context: Context): RowFunction {
     });
 }
 
+/** How much of a sentence must be familiar words for it to need no detector, and to outweigh one. */
+const VOUCHING_SHARE = 0.75;
+const OVERRULING_SHARE = 0.4;
 const VOUCHED: LanguageCheck = { verdict: "confirmed" };
 
 function pairChecker(context: Context, vocabularies: number[][]): RowFunction {
@@ -78,7 +81,16 @@ function pairChecker(context: Context, vocabularies: number[][]): RowFunction {
   const check = (text: string, side: number): LanguageCheck | undefined => {
     const code = codes[side];
     if (code === undefined) return undefined;
-    return familiar[side]!.vouchFor(text) ? VOUCHED : checkLanguage(text, code);
+    const share = familiar[side]!.shareOf(text);
+    if (share >= VOUCHING_SHARE) return VOUCHED;
+    const checked = checkLanguage(text, code);
+    // Where the detector names the other side's language, the corpus knows both, and can overrule it.
+    const isOverruled =
+      checked.verdict === "other" &&
+      sameLanguage(checked.detected!, languages[1 - side]!) &&
+      share >= OVERRULING_SHARE &&
+      share > familiar[1 - side]!.shareOf(text);
+    return isOverruled ? { ...checked, verdict: "likely" } : checked;
   };
   const judge = (row: Record<string, unknown>): Verdict | undefined => {
     const texts = sidesOf(row);

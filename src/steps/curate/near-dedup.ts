@@ -1,11 +1,10 @@
 import * as z from "zod";
 import { claimColumns, requireTaggedText } from "../../engine/columns.ts";
 import { defineStep, type StepContext, type TableContext } from "../../engine/step.ts";
-import type { Row } from "../../sql/database.ts";
 import { holdsPairs, ROW_KEY, type Schema } from "../../store/record.ts";
 import { RowIndex } from "../../store/row-index.ts";
 import { sidesReader, sidesSql } from "../../store/sides.ts";
-import { bandingFor, MinHasher, Shingles, Similarity } from "../../text/minhash.ts";
+import { bandingFor, MinHasher, maxSketchDistance, Shingles, Similarity } from "../../text/minhash.ts";
 import { DisjointSets } from "../../util/disjoint-sets.ts";
 import { rejectCopies } from "./copies.ts";
 
@@ -30,11 +29,11 @@ function ngramOf({ settings, input }: StepContext<Settings>): number {
   return settings.ngram ?? (holdsPairs(input) ? 2 : 3);
 }
 
-/** For each side, its key columns: one for its exact wording, then one for each band. */
+/** For each side, its key columns: one for its exact wording, one for each band, and last its sketch. */
 function keyColumns(input: Schema, threshold: number): string[][] {
   const { bands } = bandingFor(threshold);
   return (holdsPairs(input) ? [0, 1] : [0]).map((side) =>
-    Array.from({ length: bands + 1 }, (_, band) => `_cs_key_${side}_${band}`),
+    Array.from({ length: bands + 2 }, (_, band) => `_cs_key_${side}_${band}`),
   );
 }
 
@@ -47,14 +46,17 @@ async function findCandidates({ database, project, table, settings, progress }: 
     "CREATE OR REPLACE TABLE _cs_found (later BIGINT, earlier BIGINT, side TINYINT, is_crowd BOOLEAN)",
   );
   const columns = keyColumns(table, settings.threshold);
-  for (const [side, keys] of columns.entries()) {
+  for (const [side, names] of columns.entries()) {
+    const [keys, sketch] = [names.slice(0, -1), names.at(-1)!];
     for (const [band, key] of keys.entries()) {
-      const rows = `(SELECT ${ROW_KEY}, ${key} AS key FROM ${project.view(table, { keyed: true, columns: [key] })})`;
+      const scan = (columns: string[]): string => project.view(table, { keyed: true, columns });
       await database.run(
-        `INSERT INTO _cs_found SELECT later, unnest(list_distinct([first, previous])), ${side}, size > ${settings.max_shared} FROM (
-           SELECT ${ROW_KEY} AS later, first, size, lag(${ROW_KEY}) OVER (PARTITION BY key ORDER BY ${ROW_KEY}) AS previous FROM ${rows}
-           JOIN (SELECT key, min(${ROW_KEY}) AS first, count(*) AS size FROM ${rows} GROUP BY key HAVING size > 1) USING (key))
-         WHERE later <> first`,
+        `INSERT INTO _cs_found SELECT DISTINCT later, other.row, ${side}, size > ${settings.max_shared} FROM (
+           SELECT ${ROW_KEY} AS later, ${sketch} AS sketch, size, unnest([first_value(own) OVER bucket, lag(own) OVER bucket]) AS other
+           FROM (SELECT *, {row: ${ROW_KEY}, sketch: ${sketch}} AS own FROM ${scan([key, sketch])}
+             JOIN (SELECT ${key}, count(*) AS size FROM ${scan([key])} GROUP BY 1 HAVING size > 1) USING (${key}))
+           WINDOW bucket AS (PARTITION BY ${key} ORDER BY ${ROW_KEY}))
+         WHERE other.row < later AND bit_count(xor(sketch, other.sketch)) <= ${maxSketchDistance(settings.threshold)}`,
       );
       progress(0, (side * keys.length + band + 1) / (2 * columns.flat().length));
     }
@@ -134,21 +136,17 @@ It keeps 12 bytes a row in memory; all else spills to disk.`,
     }),
     start(context) {
       const { input, settings, seed } = context;
-      const columns = keyColumns(input, settings.threshold);
       const shingles = new Shingles(ngramOf(context));
       const hasher = new MinHasher(bandingFor(settings.threshold), seed);
       const sidesOf = sidesReader(input);
-      const blank: Row = Object.fromEntries(columns.flat().map((name) => [name, null]));
       return (rows) =>
         rows.map((row) => {
-          const set = { ...blank };
-          sidesOf(row).forEach((text, side) => {
-            const keys = hasher.bandKeys(shingles.of(text));
-            columns[side]!.forEach((name, band) => {
-              set[name] = band === 0 ? shingles.words.fingerprint() : keys[band - 1];
-            });
-          });
-          return { set };
+          const numbers: number[] = [];
+          for (const text of sidesOf(row)) {
+            numbers.push(shingles.of(text).words.fingerprint());
+            hasher.sign(shingles, numbers);
+          }
+          return { numbers };
         });
     },
   },

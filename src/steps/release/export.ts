@@ -11,7 +11,7 @@ import { sameLanguage } from "../../text/language-tags.ts";
 import { toArray } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
-import { type CardFacts, datasetCard, type Tally } from "./card.ts";
+import type { CardFacts, Tally } from "./card.ts";
 import { assertFormatFits, EXPORT_FORMATS, filesIn, jsonLinesFile, textFile } from "./file-formats.ts";
 import { isPublished, type PlannedFile, publish } from "./publish.ts";
 
@@ -212,6 +212,7 @@ It never overwrites a file that it did not write, or one that you edited since. 
       }
     }
     if (settings.card) {
+      const { datasetCard } = await import("./card.ts");
       const facts = {
         title: basename(to),
         languages: table.languages,

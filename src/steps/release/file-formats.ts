@@ -21,11 +21,17 @@ export interface RowSet extends Schema {
 }
 
 /** Everything that some reader takes for the end of a line or a cell. */
-const BREAKS = "[\\t\\n\\r\\x0b\\x0c\\x1c-\\x1e\\x{85}\\x{2028}\\x{2029}]";
+const BREAKS = [..."\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"];
 const NOT_IN_XML = "[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f\\x{fffe}\\x{ffff}]";
 
+/** A search for each is several times quicker than one regular expression for all. */
+function hasBreak(column: string): string {
+  return `(${BREAKS.map((character) => `contains(${identifier(column)}::VARCHAR, '${character}')`).join(" OR ")})`;
+}
+
 function oneLine(column: string): string {
-  return `regexp_replace(coalesce(${identifier(column)}::VARCHAR, ''), '${BREAKS}+', ' ', 'g')`;
+  const text = `coalesce(${identifier(column)}::VARCHAR, '')`;
+  return `CASE WHEN ${hasBreak(column)} THEN regexp_replace(${text}, '[${BREAKS.join("")}]+', ' ', 'g') ELSE ${text} END`;
 }
 
 function xmlEscaped(text: string): string {
@@ -82,7 +88,9 @@ function lineageFile(database: Database, rows: RowSet): PlannedFile[] {
     ({ name }) => holdsPairs(rows) && name.endsWith("_lang") && PAIR_COLUMNS.includes(name),
   );
   const columns = [...besideText(rows), ...tags];
-  return columns.length > 0 ? [jsonLinesFile(database, rows.stem + LINEAGE_SUFFIX, { ...rows, columns })] : [];
+  return columns.length > 0
+    ? [linesFile(database, rows.stem + LINEAGE_SUFFIX, `SELECT ${jsonObjectOf(columns)} FROM ${rows.relation}`)]
+    : [];
 }
 
 function tmxFile(database: Database, rows: RowSet): PlannedFile {
@@ -147,8 +155,10 @@ export async function assertFormatFits(
     );
   }
   const checked = format === "moses" ? ["text"] : rows.columns.map(({ name }) => name);
-  const hasBreak = checked.map((name) => `regexp_matches(${identifier(name)}::VARCHAR, '${BREAKS}')`).join(" OR ");
-  if ((await database.rows(`SELECT 1 FROM ${rows.relation} WHERE ${hasBreak} LIMIT 1`)).length > 0) {
+  if (
+    (await database.rows(`SELECT 1 FROM ${rows.relation} WHERE ${checked.map(hasBreak).join(" OR ")} LIMIT 1`)).length >
+    0
+  ) {
     throw new SettingError(
       ["format"],
       `some rows hold tabs or line breaks, which ${format} would lose. Use jsonl or parquet.`,

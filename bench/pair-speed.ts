@@ -1,0 +1,108 @@
+/** corpusmith beside OpusFilter on the same work: normalize, rules, language ID and exact dedup, from files to files. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import {
+  type Contender,
+  corpusmithCommand,
+  dataPath,
+  execute,
+  freshFolder,
+  peer,
+  printTable,
+  race,
+} from "./support.ts";
+
+const ROUNDS = 5;
+const opusfilter = join(peer("opusfilter", ["opusfilter[pycld2]==3.3.1", "heliport==1.0.1"]), "opusfilter");
+
+const RULES = [
+  { LengthFilter: {} },
+  { LengthRatioFilter: {} },
+  { LongWordFilter: {} },
+  { HtmlTagFilter: {} },
+  { CharacterScoreFilter: { scripts: ["Latin", "Latin"] } },
+  { TerminalPunctuationFilter: {} },
+  { NonZeroNumeralsFilter: {} },
+];
+
+function countLines(path: string): number {
+  return readFileSync(path, "utf8").split("\n").length - 1;
+}
+
+function ours(languages: string[], files: string[]): Contender {
+  const direction = languages.join("-");
+  return {
+    name: "corpusmith, all its rules",
+    prepare: (folder) =>
+      corpusmithCommand(folder, {
+        raw: { uses: "read", languages, sources: [{ path: { [languages[0]!]: files[0], [languages[1]!]: files[1] } }] },
+        cleaned: { uses: "normalize" },
+        lid: { uses: "language" },
+        filtered: { uses: "filter" },
+        unique: { uses: "dedup" },
+        release: { uses: "export", format: "moses", directions: [direction] },
+      }),
+    kept: (folder) => countLines(join(folder, "release", direction, `train_${direction}.${languages[0]}`)),
+  };
+}
+
+function theirs(languages: string[], files: string[], rules: number, detector: string, jobs: number): Contender {
+  const filters = [...RULES.slice(0, rules), { [detector]: { languages } }];
+  const steps = [
+    {
+      type: "preprocess",
+      parameters: { inputs: files, outputs: ["n.1", "n.2"], preprocessors: [{ WhitespaceNormalizer: {} }] },
+    },
+    { type: "filter", parameters: { inputs: ["n.1", "n.2"], outputs: ["f.1", "f.2"], filters } },
+    { type: "remove_duplicates", parameters: { inputs: ["f.1", "f.2"], outputs: ["out.1", "out.2"] } },
+  ];
+  return {
+    name: `OpusFilter, ${rules} rules, ${detector}, ${jobs} job${jobs > 1 ? "s" : ""}`,
+    prepare(folder) {
+      writeFileSync(
+        join(folder, "config.yaml"),
+        JSON.stringify({ common: { output_directory: folder, default_n_jobs: jobs }, steps }),
+      );
+      return [opusfilter, "config.yaml"];
+    },
+    kept: (folder) => countLines(join(folder, "out.1")),
+  };
+}
+
+/** OpusFilter reads only Moses files, so both tools get Tatoeba in that form. */
+function tatoebaFiles(): string[] {
+  const folder = freshFolder("tatoeba");
+  const table = execute(["unzip", "-p", dataPath("parallel/tatoeba-en-fr/fra-eng.zip"), "fra-eng/fra.txt"], folder);
+  const rows = table
+    .trimEnd()
+    .split(/\r?\n/)
+    .map((line) => line.split("\t"));
+  return ["en", "fr"].map((language, side) => {
+    writeFileSync(join(folder, language), rows.map((cells) => `${cells[side]}\n`).join(""));
+    return join(folder, language);
+  });
+}
+
+const cores = availableParallelism();
+const corpora: [string, string[], string[]][] = [
+  ["Bible", ["de", "en"], ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`))],
+  ["Tatoeba", ["en", "fr"], tatoebaFiles()],
+];
+for (const [corpus, languages, files] of corpora) {
+  const setups: [number, string, number][] = [
+    [7, "Cld2Filter", 1],
+    [7, "Cld2Filter", cores],
+    [3, "Cld2Filter", 1],
+    [3, "Cld2Filter", cores],
+    [3, "HeliportSimpleFilter", cores],
+  ];
+  const results = race([ours(languages, files), ...setups.map((setup) => theirs(languages, files, ...setup))], ROUNDS);
+  const rows = results.map(({ name, seconds, kept }) => [
+    name,
+    seconds.toFixed(2),
+    kept,
+    `${(seconds / results[0]!.seconds).toFixed(1)}x`,
+  ]);
+  printTable(`${corpus}, ${cores} cores, median of ${ROUNDS}`, [["", "seconds", "kept", "time against ours"], ...rows]);
+}
