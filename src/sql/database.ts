@@ -1,8 +1,8 @@
 import {
   type DuckDBConnection,
   type DuckDBDataChunk,
-  type DuckDBMaterializedResult,
   DuckDBInstance,
+  type DuckDBMaterializedResult,
   type DuckDBValueConverter,
   type JS,
   JSDuckDBValueConverter,
@@ -103,7 +103,8 @@ export class Database {
       const names = result.deduplicatedColumnNames();
       const rows: Row[] = [];
       for await (const chunk of result) {
-        for (const values of valuesOf(chunk)) rows.push(Object.fromEntries(names.map((name, index) => [name, values[index]])));
+        for (const values of valuesOf(chunk))
+          rows.push(Object.fromEntries(names.map((name, index) => [name, values[index]])));
       }
       return rows as T[];
     });

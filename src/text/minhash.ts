@@ -35,6 +35,11 @@ export class Shingles {
     if (this.count === 0) this.hashes[this.count++] = words.fingerprint() | 0;
     return this;
   }
+
+  /** Valid until the next text. */
+  get all(): Int32Array {
+    return this.hashes.subarray(0, this.count);
+  }
 }
 
 const EMPTY = 0x7fffffff;
@@ -100,26 +105,13 @@ export function maxSketchDistance(threshold: number): number {
   return Math.ceil(SKETCH_BITS * chance + 3.5 * Math.sqrt(SKETCH_BITS * chance * (1 - chance)));
 }
 
-/** Exact Jaccard similarity of shingle sets. It is cheapest when the first text stays the same from call to call. */
-export class Similarity {
-  private readonly shingles: Shingles;
-  private readonly first = new IntSet();
-  private readonly second = new IntSet();
-  private loaded: string | undefined;
+const [first, second] = [new IntSet(), new IntSet()];
 
-  constructor(shingleSize: number) {
-    this.shingles = new Shingles(shingleSize);
-  }
-
-  between(a: string, b: string): number {
-    if (a === b) return 1;
-    const { first, second, shingles } = this;
-    if (this.loaded !== a) first.load(shingles.of(a).hashes, shingles.count);
-    this.loaded = a;
-    const { hashes, count } = shingles.of(b);
-    second.reset(count);
-    let shared = 0;
-    for (let index = 0; index < count; index++) if (second.add(hashes[index]!) && first.has(hashes[index]!)) shared++;
-    return shared / (first.size + second.size - shared);
-  }
+/** The exact Jaccard similarity of two texts' shingles. */
+export function jaccard(a: Int32Array, b: Int32Array): number {
+  first.load(a);
+  second.reset(b.length);
+  let shared = 0;
+  for (let index = 0; index < b.length; index++) if (second.add(b[index]!) && first.has(b[index]!)) shared++;
+  return shared / (first.size + second.size - shared);
 }

@@ -105,7 +105,7 @@ export class OriginalMaker {
   /** The languages of a pair's source and target, or undefined if its tags name others. */
   private directionOf(sourceTag = "", targetTag = ""): string[] | undefined {
     const { languages } = this.provenance;
-    if (!sourceTag && !targetTag) return languages;
+    if ((!sourceTag && !targetTag) || (sourceTag === languages[0] && targetTag === languages[1])) return languages;
     const key = `${sourceTag} ${targetTag}`;
     if (!this.directions.has(key)) {
       // A side with no tag has whichever language the other does not.

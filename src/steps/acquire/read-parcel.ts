@@ -34,7 +34,7 @@ async function entriesOf(
   };
   switch (format) {
     case "moses":
-      return mosesEntries(file, files[1]!, encoding);
+      return mosesEntries([file, files[1]!], languages, encoding);
     case "lines":
       return lineEntries(file, encoding);
     case "jsonl":

@@ -3,9 +3,9 @@ import { claimColumns, requireTaggedText } from "../../engine/columns.ts";
 import { defineStep, type StepContext, type TableContext } from "../../engine/step.ts";
 import { holdsPairs, ROW_KEY, type Schema } from "../../store/record.ts";
 import { RowIndex } from "../../store/row-index.ts";
-import { sidesReader, sidesSql } from "../../store/sides.ts";
-import { bandingFor, MinHasher, maxSketchDistance, Shingles, Similarity } from "../../text/minhash.ts";
-import { DisjointSets } from "../../util/disjoint-sets.ts";
+import { sidesReader } from "../../store/sides.ts";
+import { bandingFor, MinHasher, maxSketchDistance, Shingles } from "../../text/minhash.ts";
+import { verifyCandidates } from "./near-dedup-verify.ts";
 import { rejectCopies } from "./copies.ts";
 
 const settings = z.strictObject({
@@ -63,55 +63,10 @@ async function findCandidates({ database, project, table, settings, progress }: 
   }
   await database.run(
     `CREATE OR REPLACE TABLE _cs_candidates AS
-     SELECT later, earlier, bit_or(CASE WHEN is_crowd THEN 0 ELSE 1 << side END) AS joinable FROM _cs_found GROUP BY ALL;
+     SELECT later, earlier, bit_or(CASE WHEN is_crowd THEN 0 ELSE 1 << side END)::INTEGER AS joinable
+     FROM _cs_found GROUP BY ALL ORDER BY later, earlier;
      DROP TABLE _cs_found`,
   );
-}
-
-/** Checks every candidate against the texts, in row order. Returns each row's survivor and group, by `RowIndex`. */
-async function verifyCandidates(
-  context: TableContext<Settings>,
-  index: RowIndex,
-): Promise<{ survivors: Uint32Array; groups: DisjointSets }> {
-  const { database, project, table, settings } = context;
-  const survivors = new Uint32Array(index.size).map((_, row) => row);
-  // Jaccard distance obeys the triangle inequality, so the sum along a chain of matches bounds the distance to its start.
-  const distances = new Float32Array(index.size);
-  const maxDistance = Math.max(1 - settings.threshold, Math.min(0.45, 2 * (1 - settings.threshold))) + 1e-6;
-  const groups = new DisjointSets(index.size);
-  const sides = sidesSql(table);
-  const measures = sides.map(() => new Similarity(ngramOf(context)));
-  await database.run(
-    `CREATE OR REPLACE TABLE _cs_texts AS SELECT ${ROW_KEY}, ${sides.map((side, at) => `coalesce(${side}, '') AS side${at}`).join(", ")}
-     FROM ${project.view(table, { keyed: true, columns: requireTaggedText(table) })}
-     WHERE ${ROW_KEY} IN (SELECT later FROM _cs_candidates UNION SELECT earlier FROM _cs_candidates)`,
-  );
-  const total = await database.value("SELECT count(*) FROM _cs_candidates");
-  const query = `SELECT later, earlier, joinable, ${sides.map((_, at) => `a.side${at}, b.side${at}`).join(", ")} FROM _cs_candidates
-    JOIN _cs_texts a ON a.${ROW_KEY} = later JOIN _cs_texts b ON b.${ROW_KEY} = earlier ORDER BY later, earlier`;
-  let done = 0;
-  for await (const batch of database.batches<[number, number, number, ...string[]]>(query)) {
-    for (const [laterKey, earlierKey, joinable, ...texts] of batch) {
-      const [later, earlier] = [index.indexOf(laterKey), index.indexOf(earlierKey)];
-      const similarities = measures.map((measure, side) => measure.between(texts[2 * side]!, texts[2 * side + 1]!));
-      const similarity = Math.min(...similarities);
-      const distance = distances[earlier]! + 1 - similarity;
-      const isMatch = similarity >= settings.threshold;
-      if (settings.drop && isMatch && survivors[later] === later && distance <= maxDistance) {
-        survivors[later] = survivors[earlier]!;
-        distances[later] = distance;
-        groups.join(later, earlier);
-      }
-      const sharesSide =
-        sides.length === 2 && similarities.some((each, side) => each >= settings.threshold && joinable & (1 << side));
-      if (sharesSide || (isMatch && !settings.drop)) groups.join(later, earlier);
-    }
-    done += batch.length;
-    context.progress(done, 0.5 + done / total / 2);
-  }
-  context.count("candidates_checked", total);
-  await database.run("DROP TABLE _cs_texts; DROP TABLE _cs_candidates");
-  return { survivors, groups };
 }
 
 export const nearDedup = defineStep({
@@ -123,7 +78,7 @@ seen stays; a reject has the reason \`near_duplicate\`, and names that row in \`
 end: at the default threshold, a dropped row always has a similarity of at least 0.6 to the row that stays.
 
 Adds \`group_id\`, the id of the group's first row. Pairs that match on either side share a group.
-It keeps 12 bytes a row in memory; all else spills to disk.`,
+It keeps 20 bytes a row in memory; all else spills to disk.`,
   version: 1,
   shape: "table",
   settings,
@@ -155,7 +110,7 @@ It keeps 12 bytes a row in memory; all else spills to disk.`,
     const [column] = claimColumns("near-dedup", context, [{ name: "group_id", type: "VARCHAR" }]);
     const index = new RowIndex(table);
     await findCandidates(context);
-    const { survivors, groups } = await verifyCandidates(context, index);
+    const { survivors, groups } = await verifyCandidates(context, index, { ...context.settings, ngram: ngramOf(context) });
     await index.createLinks(database, "_cs_links", (row) => survivors[row]!);
     await index.createLinks(database, "_cs_groups", (row) => groups.find(row));
     const query = `SELECT member.${ROW_KEY}, id AS group_id FROM _cs_groups member

@@ -1,0 +1,114 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { expect, test } from "vitest";
+import { CLI, sentences, workspace } from "./support.ts";
+
+test("the quick start, from init to a traced release", () => {
+  const space = workspace();
+  expect(space.cli("init", "quick-start").status).toBe(0);
+  expect(space.cli("init", "quick-start")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("is there already"),
+  });
+  expect(space.cli("run", "--dry-run").stdout).toMatch(/raw +read +would run/);
+  expect(space.cli("sql", "FROM raw")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('"raw" has not run yet'),
+  });
+
+  const run = space.cli("run");
+  expect(run).toMatchObject({ status: 0, stdout: "" });
+  expect(run.stderr).not.toMatch(/railway|Bahnhof/);
+  const steps = JSON.parse(space.cli("status", "--json").stdout);
+  expect(Object.assign({}, ...steps.map((step) => step.rejected_by_reason))).toEqual({
+    duplicate: 1,
+    wrong_language: 2,
+    swapped: 1,
+    empty: 1,
+    markup: 1,
+    length_ratio: 1,
+    number_mismatch: 1,
+    near_duplicate: 1,
+  });
+  expect(space.readJsonLines("release/de-en/test_de-en.jsonl")).toHaveLength(4);
+  expect(space.cli("status").stdout).toMatch(/merged +dedup +done +42 +41 +1 .* duplicate 1/);
+  expect(space.cli("show", "filtered", "--rejected").stdout).toMatch(/reason +number_mismatch/);
+  expect(space.cli("trace", "phrases:7").stdout).toMatch(/heiÃŸ.*cleaned +kept, edited.*heiß.*release +kept/s);
+  expect(
+    space.cli(
+      "sql",
+      "--json",
+      "SELECT count(*) AS n, sum(1) AS s, 0.5 AS x, 9007199254740993 AS big, 'nan'::DOUBLE AS nan FROM raw",
+    ).stdout,
+  ).toBe('[\n{"n":42,"s":42,"x":0.5,"big":9007199254740993,"nan":null}\n]\n');
+  expect(space.cli("sql", "SELECT chr(27) || '[2J' AS data").stdout).toBe("data\n\\u001b[2J\n");
+  expect(space.cli("verify").status).toBe(0);
+  space.write("release/en-de/dev_en-de.en", "changed");
+  expect(space.cli("verify")).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("dev_en-de.en does not match"),
+  });
+});
+
+test.each([
+  [["run"], 2, /There is no config at corpusmith\.yaml/],
+  [["rnu"], 2, /Did you mean run/],
+  [["run", "--threads", "0"], 2, /whole number/],
+  [["-c", "bad.yaml", "run"], 2, /bad\.yaml:1: steps\.raw\.sources\[0\]\.path: there is no file/],
+  [["run", "rwa", "-c", "c.yaml"], 2, /Did you mean "raw"/],
+  [["run", "-c", "c.yaml"], 1, /raw: a\.jsonl is mostly malformed/],
+])("corpusmith %j fails with a message and no stack trace", (args, status, message) => {
+  const config = (path) => `steps: { raw: { uses: read, sources: [${path}] } }`;
+  const result = workspace({
+    "bad.yaml": config("nowhere.tsv"),
+    "c.yaml": config("a.jsonl"),
+    "a.jsonl": "secret text\n",
+  }).cli(...args);
+  expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
+  expect(result.stderr).not.toMatch(/\n\s+at |secret/);
+});
+
+test("the release is the same for any number of threads, and after kill -9 at any point", {
+  timeout: 180_000,
+}, async () => {
+  const [en, de] = [sentences(24_000, { words: 40 }), sentences(24_000, { words: 40, seed: 2 })];
+  const steps = {
+    raw: { uses: "read", languages: ["en", "de"], sources: ["pairs.tsv"] },
+    clean: { uses: "normalize" },
+    good: { uses: "filter" },
+    once: { uses: "dedup" },
+    near: { uses: "near-dedup" },
+    parts: { uses: "split", dev: 100, test: 0.01 },
+    release: { uses: "export", format: ["jsonl", "parquet"], directions: ["en-de"] },
+  };
+  const lines = en.map((text, n) => `${n % 7 ? text : en[n >> 1]}  &amp;\t${n % 11 ? de[n % 7 ? n : n >> 1] : ""}\n`);
+  const space = workspace({ "pairs.tsv": lines.join(""), "corpusmith.yaml": JSON.stringify({ steps }) });
+  const reset = () => {
+    for (const folder of ["outputs", "release"]) rmSync(space.path(folder), { recursive: true });
+  };
+
+  expect(space.cli("run", "--threads", "1").status).toBe(0);
+  const expected = JSON.stringify(space.snapshot("release"));
+  reset();
+  expect(space.cli("run", "--threads", "2").status).toBe(0);
+  expect(JSON.stringify(space.snapshot("release")) === expected).toBe(true);
+
+  reset();
+  let kills = 0;
+  // Each attempt gets a little longer than the last, until one has time to finish.
+  for (let delay = 250; ; delay += 40) {
+    const child = spawn(process.execPath, [CLI, "run", "--threads", "2"], { cwd: space.dir, stdio: "ignore" });
+    const timer = setTimeout(() => child.kill("SIGKILL"), delay);
+    const [code, signal] = await once(child, "exit");
+    clearTimeout(timer);
+    if (!signal) {
+      expect(code).toBe(0);
+      break;
+    }
+    kills++;
+  }
+  expect(kills).toBeGreaterThan(1);
+  expect(JSON.stringify(space.snapshot("release")) === expected).toBe(true);
+  expect(space.cli("verify").status).toBe(0);
+});
