@@ -17,7 +17,21 @@ await build({
   lineLimit: 200,
   legalComments: "linked",
   // Native code, and libraries that only some steps load.
-  external: ["@duckdb/node-bindings", "cld", "fzstd", "jiti", "saxes", "yauzl"],
+  external: [
+    "@duckdb/node-bindings",
+    "@mozilla/readability",
+    "aws4fetch",
+    "cld",
+    "fzstd",
+    "jiti",
+    "linkedom",
+    "mammoth",
+    "saxes",
+    "tokenizers",
+    "undici",
+    "unpdf",
+    "yauzl",
+  ],
   // The CommonJS libraries inside the bundle need a require.
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',

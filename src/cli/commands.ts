@@ -12,6 +12,7 @@ interface Options {
   dryRun?: boolean;
   limit?: number;
   threads?: number;
+  refresh?: boolean;
   rejected?: boolean;
   rows?: number;
 }
@@ -57,7 +58,7 @@ export function init(_options: Options, recipe?: string, folder?: string): void 
 
 export async function run(options: Options, step?: string): Promise<void> {
   const pipeline = corpusmith.loadPipeline(options.config);
-  const { limit, threads } = options;
+  const { limit, threads, refresh } = options;
   if (options.dryRun) {
     const steps = await corpusmith.plannedSteps(pipeline, { step, limit });
     const rows = steps.map((each) => [
@@ -68,7 +69,7 @@ export async function run(options: Options, step?: string): Promise<void> {
     return print(options, steps, () => aligned(rows));
   }
   const { onEvent, clear } = progressDisplay(process.stderr);
-  const runs = await corpusmith.run(pipeline, { step, limit, threads, onEvent }).finally(clear);
+  const runs = await corpusmith.run(pipeline, { step, limit, threads, refresh, onEvent }).finally(clear);
   const reports = runs.map(({ step, uses, id, partial, report }) => ({ step, uses, run: id, partial, ...report }));
   if (options.json) print(options, reports, () => "");
 }

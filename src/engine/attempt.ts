@@ -43,7 +43,17 @@ export class Attempt {
   get context(): StepContext<unknown> & { input: Table } {
     const { name, settings, baseDir, workDir, overwrite } = this.step;
     const { pipeline, limit } = this.plan;
-    return { name, settings, baseDir, workDir, overwrite, seed: pipeline.seed, limit, input: this.input };
+    return {
+      name,
+      settings,
+      baseDir,
+      workDir,
+      overwrite,
+      seed: pipeline.seed,
+      limit,
+      input: this.input,
+      from: this.step.inputs[0],
+    };
   }
 
   mainContext(database: Database): MainContext<unknown> {

@@ -2,11 +2,11 @@
 
 import { rmSync } from "node:fs";
 import type { Database } from "../sql/database.ts";
-import type { Lock } from "../store/lock.ts";
 import { columnNamed, hasLineage, textColumns } from "../store/record.ts";
 import { layOver, type Outcome, rowCount, type Table } from "../store/table.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { SettingError } from "../util/errors.ts";
+import type { Lock } from "../util/lock.ts";
 import { Attempt } from "./attempt.ts";
 import { claimColumns } from "./columns.ts";
 import type { RunEvent } from "./events.ts";
@@ -86,7 +86,8 @@ async function runRowWork(session: Session, attempts: Attempt[]): Promise<{ pass
   if (missing.length < shards) emit({ type: "resumed", steps, shardsDone: shards - missing.length, shards });
   const total = sum(missing.map((shard) => input.shardRows[shard]!));
   let rows = 0;
-  await session.pool.run(database, pass, missing, (shard, results) => {
+  await session.pool.run<ShardResult[]>(database, { pass, items: missing }, (index, results) => {
+    const shard = missing[index]!;
     byShard[shard] = results;
     rows += input.shardRows[shard]!;
     emit({ type: "progress", steps, rows, share: total > 0 ? rows / total : 1 });
@@ -154,6 +155,13 @@ async function finishStep(
       inputs: step.inputs.map((name) => plan.runs.get(name)!),
       stepNames: plan.pipeline.steps.map(({ name }) => name),
       ancestors: ancestorsOf(plan.pipeline, step).map(({ name }) => plan.runs.get(name)!),
+      async onWorkers<Result>(items: unknown[]): Promise<Result[]> {
+        const done: Result[] = [];
+        await session.pool.run<Result>(database, { uses: step.definition.uses, items }, (index, result) => {
+          done[index] = result;
+        });
+        return done;
+      },
       progress: (rows, share) => emit({ type: "progress", steps, rows, share }),
     });
     reasons = await countReasons(session, outcome.rejects);

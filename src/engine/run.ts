@@ -2,15 +2,16 @@ import { mkdirSync, rmSync } from "node:fs";
 import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import { Database, type DatabaseOptions } from "../sql/database.ts";
-import { acquireLock } from "../store/lock.ts";
 import { Project, type Run } from "../store/project.ts";
 import { shardBytes } from "../store/writer.ts";
 import { ConfigError } from "../util/errors.ts";
+import { acquireLock } from "../util/lock.ts";
 import type { RunEvent } from "./events.ts";
 import { runChain, type Session } from "./pass.ts";
 import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
 import { fusedSteps, Plan } from "./plan.ts";
 import { resolveSteps, type StepStatus } from "./status.ts";
+import { inStep } from "./step-failure.ts";
 import { ThreadPool } from "./threads.ts";
 
 export interface RunOptions {
@@ -20,6 +21,8 @@ export interface RunOptions {
   limit?: number;
   /** The default is every core. */
   threads?: number;
+  /** Asks remote sources again what they hold. By default a project keeps to what it first saw. */
+  refresh?: boolean;
   onEvent?(event: RunEvent): void;
 }
 
@@ -63,7 +66,10 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
   try {
     plan = new Plan(pipeline, new Project(pipeline.workDir), options.limit);
     // A missing file of the last step should stop the run before the first step, not after hours.
-    for (const step of steps) await plan.filesOf(step);
+    for (const step of steps) {
+      await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh: options.refresh ?? false }));
+      await plan.filesOf(step);
+    }
     for (const [index, step] of steps.entries()) {
       if (plan.runs.has(step.name)) continue;
       const current = await plan.resolve(step);

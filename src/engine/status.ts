@@ -1,6 +1,6 @@
-import { lockHolder } from "../store/lock.ts";
 import { Project, type Report, type Run } from "../store/project.ts";
 import { UserError } from "../util/errors.ts";
+import { lockHolder } from "../util/lock.ts";
 import { explainFailure, type Pipeline } from "./pipeline.ts";
 import { Plan } from "./plan.ts";
 

@@ -17,10 +17,17 @@ export interface PlanContext<Settings> {
   workDir: string;
 }
 
+export interface FetchContext {
+  /** Ask remote sources again what they hold, instead of keeping to what they held at first. */
+  refresh: boolean;
+}
+
 /** Plain data, so that it can travel to any worker. */
 export interface StepContext<Settings> extends PlanContext<Settings> {
   seed: number;
   input: Schema;
+  /** The name of the step that `input` is from. */
+  from?: string;
   /** The row limit of a trial run. */
   limit?: number;
   /** The step may replace a column that is already there. */
@@ -89,6 +96,8 @@ export interface TableContext<Settings, Fitted = undefined> extends MainContext<
   inputs: Run[];
   /** The runs that this step descends from, oldest first. */
   ancestors: Run[];
+  /** Calls the step's `task` on each input, spread over the threads. */
+  onWorkers<Result>(inputs: unknown[]): Promise<Result[]>;
   /** Reports rows done, and the share of the work that they are, where that is known. */
   progress(rows: number, share?: number): void;
 }
@@ -128,6 +137,8 @@ interface StepBase<Settings> {
   references?(settings: Settings, earlier: readonly string[]): StepReference[];
   /** It reads only its references, and not the step above. */
   ignoresInput?(settings: Settings, earlier: readonly string[]): boolean;
+  /** Settles what its remote addresses name, before `files` is asked. Only a real run calls it. */
+  fetch?(context: PlanContext<Settings> & FetchContext): Promise<void>;
   /** Absolute paths of the files that it reads. Their contents are part of the run id. */
   files?(context: PlanContext<Settings>): string[] | Promise<string[]>;
   /** Whether what a run left outside the work folder is still there. */
@@ -143,6 +154,8 @@ export interface TableStep<Settings, Fitted> extends StepBase<Settings> {
   shape: "table";
   /** Runs first, on the workers. It adds columns, and rejects nothing. */
   rows?: RowPhase<Settings, Fitted>;
+  /** Slow work that is not on rows, such as reading a PDF. Its input and result pass between threads. */
+  task?(input: never): Promise<unknown>;
   run(context: TableContext<Settings, Fitted>): Promise<TableOutcome>;
 }
 

@@ -3,19 +3,19 @@ import { parentPort, threadId, Worker } from "node:worker_threads";
 import { Database, type DatabaseOptions } from "../sql/database.ts";
 import { messageOf, SettingError, UserError } from "../util/errors.ts";
 import { packagePath } from "../util/files.ts";
-import { type Pass, processShard, type ShardResult, type StartedStep, startStep } from "./shard.ts";
-import type { Registry } from "./step.ts";
+import { type Pass, processShard, type StartedStep, startStep } from "./shard.ts";
+import type { Registry, TableStep } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
 
-export type ShardListener = (shard: number, results: ShardResult[]) => void;
+/** Shards of a pass, or inputs for a step's task. */
+type Work = { pass: Pass; items: number[] } | { uses: string; items: unknown[] };
+type Listener = (index: number, result: unknown) => void;
 
-interface Job {
-  pass: Pass;
-  shards: number[];
-  /** Shared by all threads: how many of `shards` have been taken. */
+type Job = Work & {
+  /** Shared by all threads: how many of the items have been taken. */
   taken: Int32Array;
   database: DatabaseOptions;
-}
+};
 
 interface Failure {
   step?: string;
@@ -25,18 +25,22 @@ interface Failure {
   path?: SettingError["path"];
 }
 
-type Reply = { shard: number; results: ShardResult[] } | { finished: true; failure?: Failure };
+type Reply = { index: number; result: unknown } | { finished: true; failure?: Failure };
 
-async function takeShards(registry: Registry, database: Database, job: Job, onShard: ShardListener): Promise<void> {
-  const { pass, shards, taken } = job;
+async function takeItems(registry: Registry, database: Database, job: Job, onResult: Listener): Promise<void> {
+  const { items, taken } = job;
   const steps: StartedStep[] = [];
+  const work = async (index: number): Promise<unknown> => {
+    if ("uses" in job) return (registry.get(job.uses) as TableStep<unknown, unknown>).task!(items[index] as never);
+    for (const step of job.pass.steps.slice(steps.length))
+      steps.push(await startStep(registry, job.pass.workDir, step));
+    return processShard(database, job.pass, steps, job.items[index]!);
+  };
   try {
-    for (let next = Atomics.add(taken, 0, 1); next < shards.length; next = Atomics.add(taken, 0, 1)) {
-      for (const step of pass.steps.slice(steps.length)) steps.push(await startStep(registry, pass.workDir, step));
-      onShard(shards[next]!, await processShard(database, pass, steps, shards[next]!));
-    }
+    for (let next = Atomics.add(taken, 0, 1); next < items.length; next = Atomics.add(taken, 0, 1))
+      onResult(next, await work(next));
   } catch (error) {
-    Atomics.store(taken, 0, shards.length);
+    Atomics.store(taken, 0, items.length);
     throw error;
   }
 }
@@ -68,9 +72,9 @@ export function serveShards(registry: Registry): void {
       return parentPort!.close();
     }
     database ??= Database.open({ ...job.database, threads: 1, spillDir: `${job.database.spillDir}-${threadId}` });
-    if (!("pass" in job)) return;
+    if (!("items" in job)) return;
     try {
-      await takeShards(registry, await database, job, (shard, results) => reply({ shard, results }));
+      await takeItems(registry, await database, job, (index, result) => reply({ index, result }));
       reply({ finished: true });
     } catch (error) {
       reply({ finished: true, failure: describeFailure(error) });
@@ -99,14 +103,14 @@ export class ThreadPool {
     }
   }
 
-  async run(database: Database, pass: Pass, shards: number[], onShard: ShardListener): Promise<void> {
-    this.warm(shards.length);
-    const job: Job = { pass, shards, taken: new Int32Array(new SharedArrayBuffer(4)), database: this.options };
+  async run<Result>(database: Database, work: Work, onResult: (index: number, result: Result) => void): Promise<void> {
+    this.warm(work.items.length);
+    const job: Job = { ...work, taken: new Int32Array(new SharedArrayBuffer(4)), database: this.options };
     const onWorker = (thread: Worker): Promise<void> =>
       new Promise((resolve, reject) => {
         const listen = (reply: Reply): void => {
-          if ("shard" in reply) {
-            onShard(reply.shard, reply.results);
+          if ("index" in reply) {
+            onResult(reply.index, reply.result as Result);
             return;
           }
           thread.off("message", listen);
@@ -115,10 +119,10 @@ export class ThreadPool {
         };
         thread.on("message", listen).postMessage(job);
       });
-    const helping = this.workers.slice(0, Math.max(0, shards.length - 1));
+    const helping = this.workers.slice(0, Math.max(0, work.items.length - 1));
     const lanes = await Promise.allSettled([
       ...helping.map(({ thread, died }) => Promise.race([onWorker(thread), died])),
-      takeShards(this.registry, database, job, onShard),
+      takeItems(this.registry, database, job, onResult as Listener),
     ]);
     for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
   }

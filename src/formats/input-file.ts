@@ -1,6 +1,6 @@
 /** A file to read, whether it lies on disk, is compressed, or is a member of a zip. */
 import { createReadStream, statSync } from "node:fs";
-import { basename, posix } from "node:path";
+import { posix } from "node:path";
 import { pipeline, type Readable } from "node:stream";
 import { crc32, createGunzip } from "node:zlib";
 import type { Entry, ZipFile } from "yauzl";
@@ -17,6 +17,8 @@ export interface InputFile extends ByteSource {
   path?: string;
   /** It was found in a folder or an archive, not named by the user. */
   isFound: boolean;
+  /** Its path below that folder, or its own name. */
+  below: string;
 }
 
 /** Joins small pieces, since each piece costs a trip through the whole chain of readers. */
@@ -53,14 +55,20 @@ function gunzip(compressed: AsyncIterable<Buffer>): Readable {
   return pipeline(compressed, createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
 }
 
-function inputFile(name: string, open: () => AsyncIterable<Buffer>, isFound: boolean, path?: string): InputFile {
+function inputFile(
+  name: string,
+  open: () => AsyncIterable<Buffer>,
+  below: string | undefined,
+  path?: string,
+): InputFile {
   const suffix = /\.(gz|zst|zstd)$/i.exec(name)?.[0] ?? "";
   const decompress = suffix.toLowerCase() === ".gz" ? gunzip : unzstd;
   return {
     name,
     plainName: name.slice(0, name.length - suffix.length),
     path: suffix ? undefined : path,
-    isFound,
+    isFound: below !== undefined,
+    below: below ?? posix.basename(name),
     async *bytes(): AsyncGenerator<Buffer> {
       try {
         yield* inLargeChunks(suffix ? decompress(open()) : open());
@@ -89,7 +97,8 @@ async function zipMembers(path: string, name: string, cleanup: (() => void)[]): 
     cleanup.push(() => zip.close());
     for await (const entry of zip.eachEntry()) {
       const isClutter = /(^|\/)(__MACOSX\/|\.)|\/$/.test(entry.fileName);
-      if (!isClutter) members.push(inputFile(posix.join(name, entry.fileName), () => memberBytes(zip, entry), true));
+      if (!isClutter)
+        members.push(inputFile(posix.join(name, entry.fileName), () => memberBytes(zip, entry), entry.fileName));
     }
   } catch (error) {
     throw new UserError(`${name} is not a readable zip file: ${messageOf(error)}`);
@@ -101,12 +110,12 @@ async function zipMembers(path: string, name: string, cleanup: (() => void)[]): 
 export async function openInputFiles(
   path: string,
   name: string,
-  isFound: boolean,
+  below: string | undefined,
   cleanup: (() => void)[],
 ): Promise<InputFile[]> {
   if (!statSync(path).isFile()) throw new UserError(`${name} is not a regular file. Save its contents to one first.`);
-  if (/\.zip$/i.test(basename(path))) return zipMembers(path, name, cleanup);
-  return [inputFile(name, () => createReadStream(path, { highWaterMark: CHUNK_BYTES }), isFound, path)];
+  if (/\.zip$/i.test(name)) return zipMembers(path, name, cleanup);
+  return [inputFile(name, () => createReadStream(path, { highWaterMark: CHUNK_BYTES }), below, path)];
 }
 
 export async function wholeBytes(file: ByteSource, limit: number): Promise<Buffer | undefined> {

@@ -1,5 +1,8 @@
 import type { Registry, Step } from "../engine/step.ts";
+import { chunk } from "./acquire/chunk.ts";
 import { read } from "./acquire/read.ts";
+import { align } from "./curate/align.ts";
+import { decontaminate } from "./curate/decontaminate.ts";
 import { dedup } from "./curate/dedup.ts";
 import { filter } from "./curate/filter.ts";
 import { language } from "./curate/language.ts";
@@ -9,7 +12,23 @@ import { split } from "./curate/split.ts";
 import { map } from "./escape/map.ts";
 import { sql } from "./escape/sql.ts";
 import { exportStep } from "./release/export.ts";
+import { select } from "./release/select.ts";
 
-const STEPS = [read, dedup, normalize, language, filter, nearDedup, split, exportStep, sql, map];
+const STEPS = [
+  read,
+  chunk,
+  dedup,
+  normalize,
+  language,
+  filter,
+  align,
+  nearDedup,
+  decontaminate,
+  split,
+  select,
+  exportStep,
+  sql,
+  map,
+];
 
 export const registry: Registry = new Map(STEPS.map((step) => [step.uses, step as unknown as Step]));

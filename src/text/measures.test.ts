@@ -118,10 +118,7 @@ describe("MinHash", () => {
     for (const [index, text] of sentences(20, { words: 80 }).entries()) {
       const [a, b] = [trigrams(text), trigrams(edited(text, index + 2))];
       const shared = [...a].filter((each) => b.has(each)).length;
-      expect(similarity(3, text, edited(text, index + 2))).toBeCloseTo(
-        shared / (a.size + b.size - shared),
-        10,
-      );
+      expect(similarity(3, text, edited(text, index + 2))).toBeCloseTo(shared / (a.size + b.size - shared), 10);
     }
   });
 

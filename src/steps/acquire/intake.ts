@@ -61,12 +61,12 @@ export class FileTally {
 export class Intake {
   readonly builder: ShardBuilder;
   kept = 0;
+  rejected = 0;
   /** Rows of a release were read. They keep their positions, so they need sorting. */
   hasReleaseRows = false;
   /** The limit left rows out. */
   isCutShort = false;
   private rejects: Row[] = [];
-  private rejected = 0;
   private position = 0;
   /** How many positions went to new rows. A release's rows come after those read before them. */
   private newRows = 0;
@@ -112,6 +112,8 @@ export class Intake {
     tally: FileTally,
     passthrough?: () => Passthrough,
   ): Promise<void> {
+    for (const entry of provenance.place && !passthrough ? entries : [])
+      entry.fields &&= { ...entry.fields, ...provenance.place, ...entry.fields };
     maker.survey(entries.map(({ fields }) => fields));
     for (const entry of entries) {
       this.isCutShort = this.kept === this.context.limit;

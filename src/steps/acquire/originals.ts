@@ -39,6 +39,9 @@ export interface Provenance {
   license?: string;
   /** In the source's own direction, spelled as the step spells them. */
   languages: string[];
+  /** Columns that every row of the file gets, unless it has its own of that name. */
+  place?: Fields;
+  repair?(text: string): string;
   note(message: string): void;
 }
 
@@ -118,7 +121,7 @@ export class OriginalMaker {
 
   make({ fields, line }: Entry & { fields: Fields }): Original | Fault {
     const { roles, extras, isRelease } = this.map;
-    const { dataset, license, languages } = this.provenance;
+    const { dataset, license, languages, repair } = this.provenance;
     const size = sizeOf(fields);
     if (Number.isNaN(size)) return INVALID_ENCODING;
     const row: Original = {
@@ -134,7 +137,7 @@ export class OriginalMaker {
       const column = roles[role];
       if (column === undefined) continue;
       const text = valueAt(fields, column);
-      if (typeof text === "string") row[role] = text;
+      if (typeof text === "string") row[role] = repair ? repair(text) : text;
       else if (text !== undefined && text !== null) return { reason: "not_text", detail: `"${column}" is not text.` };
       else
         return {

@@ -1,13 +1,13 @@
 /** Sorts a source's files into parcels: the one or two files that are read together, and their format. */
-import { existsSync } from "node:fs";
-import { extname, posix, relative, sep } from "node:path";
+import { extname, posix } from "node:path";
+import { DOCUMENT_FORMATS } from "../../formats/documents/extract.ts";
 import { type InputFile, openInputFiles, wholeBytes } from "../../formats/input-file.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
-import { findFiles, resolvePath } from "../../formats/paths.ts";
 import { matchLanguages, sameLanguage } from "../../text/language-tags.ts";
 import { SettingError } from "../../util/errors.ts";
 import { plural } from "../../util/units.ts";
-import { FORMATS, type Format, pathsByLanguage, pathsOf, type Source } from "./source.ts";
+import type { Located, PlacedSource } from "./locate.ts";
+import { FORMATS, type Format, pathsByLanguage } from "./source.ts";
 
 export interface Parcel {
   format: Format;
@@ -18,20 +18,18 @@ export interface Parcel {
   license?: string;
 }
 
-export interface LocalFile {
-  path: string;
-  /** How messages and rejects name it. */
-  name: string;
-  /** It was found in a folder or by a glob, not named by the user. */
-  isFound: boolean;
-}
-
 const BY_EXTENSION: Record<string, Format> = {
   tab: "tsv",
   ndjson: "jsonl",
   pq: "parquet",
   xlf: "xliff",
   sdlxliff: "xliff",
+  txt: "text",
+  md: "text",
+  markdown: "text",
+  rst: "text",
+  htm: "html",
+  xhtml: "html",
 };
 const UNSUPPORTED_PACKING = /\.(xz|bz2|7z|rar|tar|tgz|lz4)$/i;
 /** Files that come with a corpus, and are not part of it. */
@@ -45,27 +43,17 @@ function stemOf({ plainName }: Pick<InputFile, "plainName">): string {
   return plainName.slice(0, plainName.length - extname(plainName).length);
 }
 
-/** The files on disk that each of a source's paths names. `at` is the source's place in the settings. */
-export function localFiles(baseDir: string, source: Source, at: number): LocalFile[][] {
-  return pathsOf(source).map((path) => {
-    const { files, root } = findFiles(baseDir, path);
-    if (files.length === 0) {
-      throw new SettingError(["sources", at, "path"], `there is no file at ${resolvePath(baseDir, path)}.`);
-    }
-    const nameOf = (file: string): string => relative(baseDir, file).replaceAll(sep, "/");
-    const sidecars = files.map((file) => stemOf({ plainName: file }) + LINEAGE_SUFFIX).filter(existsSync);
-    return [...new Set([...files, ...sidecars])].map((file) => ({
-      path: file,
-      name: nameOf(file),
-      isFound: root !== undefined,
-    }));
-  });
+export function isDocument(format: Format | undefined): boolean {
+  return DOCUMENT_FORMATS.some((each) => each === format);
 }
 
 function formatOf(file: InputFile, languages: string[]): Format | undefined {
   const extension = extensionOf(file).toLowerCase();
-  if (extension === "txt") return languages.length === 2 ? "tsv" : "lines";
-  const known = BY_EXTENSION[extension] ?? FORMATS.find((format) => format === extension);
+  const known =
+    extension === "txt" && languages.length === 2
+      ? "tsv"
+      : (BY_EXTENSION[extension] ?? FORMATS.find((format) => format === extension));
+  if (languages.length === 2 && isDocument(known)) return undefined;
   return known ?? (languages.length === 1 && sameLanguage(extension, languages[0]!) ? "lines" : undefined);
 }
 
@@ -91,35 +79,35 @@ async function statedLicense(files: InputFile[], beside: InputFile): Promise<str
   return /^\s*License:[ \t]*(\S.*?)\s*$/m.exec(text ?? "")?.[1]?.replace(/<[^>]*>/g, "");
 }
 
-export interface ParcelRequest {
-  source: Source;
-  at: number;
-  /** In the source's own direction. */
-  languages: string[];
-  located: LocalFile[][];
-  note(message: string): void;
-  cleanup: (() => void)[];
-}
-
-export async function parcelsOf({ source, at, languages, located, note, cleanup }: ParcelRequest): Promise<Parcel[]> {
+export async function parcelsOf(
+  { source, at, languages }: PlacedSource,
+  located: Located[],
+  note: (message: string) => void,
+  cleanup: (() => void)[],
+): Promise<Parcel[]> {
   const refuse = (message: string): never => {
     throw new SettingError(["sources", at, "path"], message);
   };
   const opened: InputFile[][] = [];
   for (const group of located) {
     opened.push([]);
-    for (const { path, name, isFound } of group)
-      opened.at(-1)!.push(...(await openInputFiles(path, name, isFound, cleanup)));
+    for (const { path, name, below } of group.files)
+      opened.at(-1)!.push(...(await openInputFiles(path, name, below, cleanup)));
   }
   const all = opened.flat();
   const sidecars = new Map(all.filter(({ name }) => name.endsWith(LINEAGE_SUFFIX)).map((file) => [stemOf(file), file]));
+  const isCompanion = (file: InputFile): boolean => file.isFound && COMPANION.test(posix.basename(file.name));
+  // In a folder of documents, a README is one of them.
+  const holdsDocuments = all.some(
+    (file) =>
+      !isCompanion(file) && isDocument(source.format ?? formatOf(file, languages)) && !sidecars.has(stemOf(file)),
+  );
   const isData = (file: InputFile): boolean =>
-    !file.name.endsWith(LINEAGE_SUFFIX) && !(file.isFound && COMPANION.test(posix.basename(file.name)));
-  const parcel = (format: Format, files: InputFile[]): Parcel => ({
-    format,
-    files,
-    lineage: ["moses", "tsv", "lines"].includes(format) ? sidecars.get(stemOf(files[0]!)) : undefined,
-  });
+    !file.name.endsWith(LINEAGE_SUFFIX) && (holdsDocuments || !isCompanion(file));
+  const parcel = (format: Format, files: InputFile[]): Parcel => {
+    const lineage = ["moses", "tsv", "lines", "text"].includes(format) ? sidecars.get(stemOf(files[0]!)) : undefined;
+    return { format: lineage && format === "text" ? "lines" : format, files, lineage };
+  };
 
   const named = pathsByLanguage(source);
   if (named) {
@@ -159,6 +147,8 @@ export async function parcelsOf({ source, at, languages, located, note, cleanup 
     else if (!file.isFound) skipped.unshift(file);
     else if (pairs.length === 0 || !/^(xml|ids|scores)$/.test(extensionOf(file))) skipped.push(file);
   }
+  if (languages.length === 2 && isDocument(source.format))
+    refuse(`${source.format} files are documents, but the step has two languages.`);
   if (parcels.length === 0 || skipped[0]?.isFound === false) {
     const moses =
       languages.length === 2

@@ -1,13 +1,19 @@
+import { posix } from "node:path";
 import * as z from "zod";
 import { defineStep, type TableContext } from "../../engine/step.ts";
+import { extractDocument } from "../../formats/documents/extract.ts";
 import { matchLanguages, sameLanguage } from "../../text/language-tags.ts";
 import { SettingError, UserError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import { ROLES } from "./field-map.ts";
 import { type FileTally, Intake, REJECTS_TABLE } from "./intake.ts";
-import { localFiles, parcelsOf } from "./parcels.ts";
+import { knownCorpus } from "./known-corpora.ts";
+import { identifyingFiles, type Located, locateSources, lockSource, type PlacedSource } from "./locate.ts";
+import type { Provenance } from "./originals.ts";
+import { isDocument, type Parcel, parcelsOf } from "./parcels.ts";
+import { isJsonDocument, readDocuments } from "./read-documents.ts";
 import { readParcel } from "./read-parcel.ts";
-import { datasetName, languageList, pathsByLanguage, type Source, sourceSettings } from "./source.ts";
+import { datasetName, languageList, pathsByLanguage, pathsOf, type Source, sourceSettings } from "./source.ts";
 import { restoreOrder, suffixRepeatedIds, withInferredLanguages } from "./unique-ids.ts";
 
 const settings = z.strictObject({
@@ -18,6 +24,8 @@ const settings = z.strictObject({
     .describe("Read in this order. A source may be just its path."),
 });
 type Settings = z.infer<typeof settings>;
+
+const DOCUMENTS_A_THREAD = 16;
 
 function languagesOf({ languages, sources: [first] }: Settings): string[] {
   return languages ?? first!.languages ?? Object.keys(pathsByLanguage(first!) ?? {});
@@ -45,34 +53,72 @@ function directionOf(source: Source, at: number, languages: string[]): string[] 
   return sides.map((side) => languages[side]!);
 }
 
-async function readSource(context: TableContext<Settings>, at: number, intake: Intake): Promise<void> {
-  const { note, baseDir } = context;
-  const source = context.settings.sources[at]!;
-  const languages = directionOf(source, at, languagesOf(context.settings));
+function placedSources(settings: Settings): PlacedSource[] {
+  return settings.sources.map((source, at) => ({
+    source,
+    at,
+    languages: directionOf(source, at, languagesOf(settings)),
+  }));
+}
+
+function provenanceFor(
+  { note }: TableContext<Settings>,
+  placed: PlacedSource,
+  located: Located[],
+  parcels: Parcel[],
+): (parcel: Parcel) => Provenance {
+  const { source, languages } = placed;
   const dataset = datasetName(source);
+  const keepsPlaces =
+    languages.length < 2 &&
+    parcels.some(({ format, files }) => isDocument(format) || (format === "json" && files[0]!.isFound));
+  return ({ files, license }) => {
+    const { below, plainName } = files[0]!;
+    const known = knownCorpus(source.name, pathsOf(source)[0]!, plainName);
+    if (known && !source.license) note(`"${dataset}" is known as ${known.name}, whose licence is ${known.license}.`);
+    return {
+      ...placed,
+      dataset,
+      file: files.map(({ name }) => name).join(" + "),
+      license: source.license ?? known?.license ?? license ?? located[0]!.listing?.license,
+      repair: known?.repair,
+      place: keepsPlaces ? { source_file: below, source_dir: posix.dirname(below).replace(/^\.$/, "") } : undefined,
+      note,
+    };
+  };
+}
+
+async function readSource(
+  context: TableContext<Settings>,
+  placed: PlacedSource,
+  located: Located[],
+  intake: Intake,
+): Promise<void> {
   const cleanup: (() => void)[] = [];
   const tallies: FileTally[] = [];
+  const unread = intake.rejected;
+  for (const message of located.flatMap(({ listing }) => listing?.notes ?? [])) context.note(message);
   try {
-    for (const parcel of await parcelsOf({
-      source,
-      at,
-      languages,
-      located: localFiles(baseDir, source, at),
-      note,
-      cleanup,
-    })) {
-      if (intake.isCutShort) return;
-      const file = parcel.files.map(({ name }) => name).join(" + ");
-      const license = source.license ?? parcel.license;
-      tallies.push(await readParcel(context, parcel, intake, { source, at, file, dataset, license, languages, note }));
+    const parcels = await parcelsOf(placed, located, context.note, cleanup);
+    const provenanceOf = provenanceFor(context, placed, located, parcels);
+    for (const parcel of parcels) if (await isJsonDocument(parcel, placed)) parcel.format = "text";
+    for (let next = 0; next < parcels.length && !intake.isCutShort; ) {
+      const batch = parcels.slice(next, next + DOCUMENTS_A_THREAD * context.threads);
+      const documents = batch.slice(0, [...batch.map(({ format }) => isDocument(format)), false].indexOf(false));
+      if (documents.length > 0) tallies.push(...(await readDocuments(context, documents, intake, provenanceOf)));
+      else tallies.push(await readParcel(context, batch[0]!, intake, provenanceOf(batch[0]!)));
+      next += documents.length || 1;
     }
   } finally {
     for (const close of cleanup) close();
   }
   if (intake.isCutShort || tallies.some(({ kept }) => kept > 0)) return;
+  const dataset = datasetName(placed.source);
   const excuse = tallies.find((tally) => tally.excuse)?.excuse;
   if (excuse) throw new UserError(`The source "${dataset}" gave no rows. ${excuse}`);
-  note(`The source "${dataset}" is empty.`);
+  context.note(
+    `The source "${dataset}" ${intake.rejected > unread ? "has no readable document. Its rejects say why" : "is empty"}.`,
+  );
 }
 
 export const read = defineStep({
@@ -84,16 +130,23 @@ export const read = defineStep({
   shape: "table",
   isSource: true,
   settings,
-  files: ({ settings, baseDir }) =>
-    settings.sources.flatMap((source, at) => {
-      directionOf(source, at, languagesOf(settings));
-      return localFiles(baseDir, source, at).flatMap((files) => files.map(({ path }) => path));
-    }),
+  async fetch(context) {
+    for (const placed of placedSources(context.settings)) await lockSource(context, placed, context.refresh);
+  },
+  files: (context) => placedSources(context.settings).flatMap((placed) => identifyingFiles(context, placed)),
+  task: extractDocument,
   async run(context) {
     const { database, writer } = context;
+    const sources = placedSources(context.settings);
+    const { located, isCutShort } = await locateSources(context, sources);
+    const revisions = sources.flatMap(({ source, at }) =>
+      located[at]!.flatMap(({ listing }) => (listing?.revision ? [[datasetName(source), listing.revision]] : [])),
+    );
+    if (revisions.length > 0) context.finding("revisions", Object.fromEntries(revisions));
     const intake = new Intake(context, languagesOf(context.settings));
     try {
-      for (const at of context.settings.sources.keys()) if (!intake.isCutShort) await readSource(context, at, intake);
+      for (const placed of sources)
+        if (!intake.isCutShort) await readSource(context, placed, located[placed.at]!, intake);
     } finally {
       await intake.builder.settle();
     }
@@ -105,6 +158,6 @@ export const read = defineStep({
       languages: [],
     });
     await database.run(`DROP TABLE ${REJECTS_TABLE}`);
-    return { table, rejects, cutShort: intake.isCutShort };
+    return { table, rejects, cutShort: isCutShort || intake.isCutShort };
   },
 });

@@ -1,11 +1,24 @@
 /** The settings of one source. */
+
 import { basename } from "node:path";
 import * as z from "zod";
+import { DOCUMENT_FORMATS } from "../../formats/documents/extract.ts";
 import { isKnownEncoding } from "../../formats/encoding.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
 import { isPlainObject, toArray } from "../../util/collections.ts";
 
-export const FORMATS = ["moses", "tsv", "csv", "jsonl", "json", "parquet", "tmx", "xliff", "lines"] as const;
+export const FORMATS = [
+  "moses",
+  "tsv",
+  "csv",
+  "jsonl",
+  "json",
+  "parquet",
+  "tmx",
+  "xliff",
+  "lines",
+  ...DOCUMENT_FORMATS,
+] as const;
 export type Format = (typeof FORMATS)[number];
 
 export const languageList = z
@@ -16,7 +29,7 @@ const sourceObject = z.strictObject({
   path: z
     .union([z.string().min(1), z.array(z.string().min(1)).min(1), z.record(z.string(), z.string().min(1))])
     .describe(
-      "A file, folder or glob, or a list of them. For Moses files, a path for each language: `{ en: a.txt, so: b.txt }`.",
+      "A file, folder, glob or address (`https://`, `hf://`, `opus://`, `s3://`), or a list of them. For Moses files, a path for each language: `{ en: a.txt, so: b.txt }`.",
     ),
   name: z
     .string()
@@ -53,6 +66,24 @@ const sourceObject = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether quotes enclose cells. The default is yes for CSV; in TSV they are text."),
+  revision: z
+    .string()
+    .optional()
+    .describe("For `hf://`, a branch, tag or commit. For `opus://`, a version. The default is the latest."),
+  config: z
+    .string()
+    .optional()
+    .describe("For `hf://`. The default is the one named after the languages, or the dataset's default."),
+  split: z
+    .union([z.string(), z.array(z.string()).min(1)])
+    .optional()
+    .describe("For `hf://`. The default is `train`, or the only one."),
+  endpoint: z.url().optional().describe("Another server for `s3://` (such as R2), `hf://` or `opus://`."),
+  sha256: z
+    .string()
+    .regex(/^[\da-f]{64}$/i, "expected 64 hex digits.")
+    .optional()
+    .describe("For an `https://` file, the checksum that it must have."),
 });
 
 export type Source = z.infer<typeof sourceObject>;
@@ -72,12 +103,14 @@ export function pathsOf(source: Source): string[] {
 }
 
 export function datasetName(source: Source): string {
-  const segments = pathsOf(source)[0]!.split(/[\\/]/);
+  const segments = pathsOf(source)[0]!
+    .replace(/^(hf:\/\/(?:datasets\/)?[^/]+\/[^/@]+|opus:\/\/[^/@]+|https?:[^?#]*).*/, "$1")
+    .split(/[\\/]/);
   const named = segments.findLast((segment) => /^[^*?[{]*[\p{L}\d][^*?[{]*$/u.test(segment)) ?? "data";
   return (
     source.name ??
     basename(named)
       .replace(/(\.(gz|zstd?|zip))?$/i, "")
-      .replace(/(?<=.)\.\w+$/, "")
+      .replace(/(?<=.)\.[a-z]+$/i, "")
   );
 }

@@ -1,6 +1,8 @@
 /** What is usual in this corpus. The rules measure against it, so no threshold assumes a script or a language. */
+
 import { SCRIPTS, scriptIndexes } from "../../text/characters.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
+import { lengthSkew, usualLengthRatio } from "../../text/length-ratio.ts";
 import { endingOf } from "../../text/sentence-shape.ts";
 import { Words } from "../../text/words.ts";
 import { quantile } from "../../util/collections.ts";
@@ -17,18 +19,11 @@ export interface Norms {
   marksEnds: boolean;
 }
 
-/** Added to both widths, since the ratio of two short texts says little. */
-const SHORT_TEXT_ALLOWANCE = 8;
-/** How many sample rows the prior (equal widths, a usual spread) counts for. */
+/** How many sample rows a prior belief, such as a usual spread, counts for. */
 const PRIOR_ROWS = 10;
 const PRIOR_SPREAD = 0.2;
 /** A script in which this share of a side's rows is written belongs to the language: Serbian has two. */
 const MIN_SCRIPT_SHARE = 0.3;
-
-/** The log of how much longer the second side is than the first leads one to expect. */
-export function lengthSkew(first: number, second: number, lengthRatio: number): number {
-  return Math.log((second / lengthRatio + SHORT_TEXT_ALLOWANCE) / (first + SHORT_TEXT_ALLOWANCE));
-}
 
 function scriptsOf(language: string | undefined, mainScripts: number[]): string[] {
   const likely = language && parseLanguageTag(language)?.script;
@@ -67,13 +62,7 @@ export function learnNorms(sample: string[][], languages: string[]): Norms {
     .map((sides) => sides.map(({ width }) => width))
     .filter((sides) => sides.length === 2 && !sides.includes(0));
   const trust = widths.length / (widths.length + PRIOR_ROWS);
-  const lengthRatio =
-    widths.length > 0
-      ? quantile(
-          widths.map(([first, second]) => second! / first!),
-          0.5,
-        ) ** trust
-      : 1;
+  const lengthRatio = usualLengthRatio(widths);
   const deviations = widths.map(([first, second]) => Math.abs(lengthSkew(first!, second!, lengthRatio)));
   const spread = widths.length > 0 ? 1.4826 * quantile(deviations, 0.5) : 0;
   const pairs = languages.length === 2 ? sample : [];

@@ -3,12 +3,13 @@ import * as z from "zod";
 import type { Row } from "../../sql/database.ts";
 import { SCRIPTS } from "../../text/characters.ts";
 import { IntSet } from "../../text/int-set.ts";
+import { lengthSkew } from "../../text/length-ratio.ts";
 import { markupLength } from "../../text/markup.ts";
 import { compareNumbers } from "../../text/numbers.ts";
 import { endingOf, longestRepetition } from "../../text/sentence-shape.ts";
 import type { Words } from "../../text/words.ts";
 import { sum } from "../../util/collections.ts";
-import { lengthSkew, type Norms } from "./filter-norms.ts";
+import type { Norms } from "./filter-norms.ts";
 import { MARKUP_REMOVED } from "./normalize.ts";
 
 function limit(schema: z.ZodNumber, description: string): z.ZodOptional<z.ZodType<number | false>> {
@@ -67,7 +68,7 @@ export interface Rule {
   measure?: string;
   /** `sides` are the row's scanned texts, in language order. */
   value(sides: Words[], row: Row): number;
-  fails(value: number): boolean;
+  fails(value: number, row: Row): boolean;
   /** What the limit is, for a reject's detail. */
   limit?: number;
 }

@@ -29,6 +29,7 @@ const settings = z.strictObject({
 });
 type Context = StepContext<z.infer<typeof settings>>;
 
+export const DETECTED_LANGUAGE = "detected_lang";
 const SAMPLE_PAIRS = 2000;
 
 /** The detector's code for each language to check; undefined for a side that is skipped. */
@@ -58,10 +59,10 @@ function documentChecker(context: Context): RowFunction {
   return (rows) =>
     rows.map((row) => {
       const text = textIn(row, "text");
-      if (codes.length === 0) return { set: { detected_lang: identifyLanguage(text) } };
+      if (codes.length === 0) return { set: { [DETECTED_LANGUAGE]: identifyLanguage(text) } };
       let check: LanguageCheck | undefined;
       for (const code of codes) if (!check || check.verdict === "other") check = checkLanguage(text, code);
-      const set = { detected_lang: check!.detected };
+      const set = { [DETECTED_LANGUAGE]: check!.detected };
       return check!.verdict === "other"
         ? { set, reason: "wrong_language", detail: `It reads as ${check!.detected}.` }
         : { set };
@@ -130,7 +131,7 @@ For documents, it adds \`detected_lang\`. With no language to expect, it rejects
       const { input } = context;
       const reads = requireTaggedText(input);
       codesFor(context);
-      if (!holdsPairs(input)) return { reads, adds: [{ name: "detected_lang", type: "VARCHAR" }] };
+      if (!holdsPairs(input)) return { reads, adds: [{ name: DETECTED_LANGUAGE, type: "VARCHAR" }] };
       return { reads, edits: context.settings.swapped === "repair" ? requireText(input) : [] };
     },
     fit: {

@@ -96,13 +96,18 @@ class Clusters {
       this.survivors[later] = this.survivors[earlier]!;
       this.distances[later] = distance;
     }
-    const sharesSide = similarities.length === 2 && similarities.some((each, side) => each >= threshold && joinable & (1 << side));
+    const sharesSide =
+      similarities.length === 2 && similarities.some((each, side) => each >= threshold && joinable & (1 << side));
     if (isCopy || sharesSide || (isMatch && !drop)) this.groups.join(later, earlier);
   }
 }
 
 /** Reads and drops `_cs_candidates`. Gives each row's survivor and group, by `index`. */
-export async function verifyCandidates(context: TableContext<unknown>, index: RowIndex, matching: Matching): Promise<Pick<Clusters, "survivors" | "groups">> {
+export async function verifyCandidates(
+  context: TableContext<unknown>,
+  index: RowIndex,
+  matching: Matching,
+): Promise<Pick<Clusters, "survivors" | "groups">> {
   const { database, project, table, writer } = context;
   const clusters = new Clusters(index.size, matching);
   const names = requireTaggedText(table);
@@ -110,12 +115,19 @@ export async function verifyCandidates(context: TableContext<unknown>, index: Ro
   const sidesOf = sidesReader(table);
   const shinglers = [new Shingles(matching.ngram), new Shingles(matching.ngram)];
   const stored = new ShingleFile(writer.path("shingles.bin"), index.size);
-  await database.run("CREATE OR REPLACE TABLE _cs_earlier AS SELECT DISTINCT earlier FROM _cs_candidates ORDER BY earlier");
+  await database.run(
+    "CREATE OR REPLACE TABLE _cs_earlier AS SELECT DISTINCT earlier FROM _cs_candidates ORDER BY earlier",
+  );
   try {
     for (const shard of table.storedRows.keys()) {
-      const within = (column: string): string => `${column} >= ${shard * SHARD_SPAN} AND ${column} < ${(shard + 1) * SHARD_SPAN}`;
-      const [wanted, candidates] = [`FROM _cs_earlier WHERE ${within("earlier")}`, `FROM _cs_candidates WHERE ${within("later")}`];
-      for await (const batch of database.batches<[number]>(wanted)) for (const [key] of batch) stored.expect(index.indexOf(key));
+      const within = (column: string): string =>
+        `${column} >= ${shard * SHARD_SPAN} AND ${column} < ${(shard + 1) * SHARD_SPAN}`;
+      const [wanted, candidates] = [
+        `FROM _cs_earlier WHERE ${within("earlier")}`,
+        `FROM _cs_candidates WHERE ${within("later")}`,
+      ];
+      for await (const batch of database.batches<[number]>(wanted))
+        for (const [key] of batch) stored.expect(index.indexOf(key));
       const partners = new Map<number, [later: number, earlier: number, joinable: number][]>();
       for await (const batch of database.batches<[number, number, number]>(candidates)) {
         for (const candidate of batch) partners.set(candidate[0], [...(partners.get(candidate[0]) ?? []), candidate]);
@@ -129,7 +141,9 @@ export async function verifyCandidates(context: TableContext<unknown>, index: Ro
         const sides = sidesOf(row).map((text, side) => shinglers[side]!.of(text).all);
         stored.offer(index.indexOf(key), sides);
         for (const [, earlier, joinable] of partners.get(key) ?? []) {
-          const similarities = stored.read(index.indexOf(earlier), sides.length).map((other, side) => jaccard(sides[side]!, other));
+          const similarities = stored
+            .read(index.indexOf(earlier), sides.length)
+            .map((other, side) => jaccard(sides[side]!, other));
           clusters.consider(index.indexOf(key), index.indexOf(earlier), similarities, joinable);
         }
       }

@@ -5,8 +5,8 @@ import { holdsPairs, ROW_KEY, type Schema } from "../../store/record.ts";
 import { RowIndex } from "../../store/row-index.ts";
 import { sidesReader } from "../../store/sides.ts";
 import { bandingFor, MinHasher, maxSketchDistance, Shingles } from "../../text/minhash.ts";
-import { verifyCandidates } from "./near-dedup-verify.ts";
 import { rejectCopies } from "./copies.ts";
+import { verifyCandidates } from "./near-dedup-verify.ts";
 
 const settings = z.strictObject({
   threshold: z
@@ -110,7 +110,10 @@ It keeps 20 bytes a row in memory; all else spills to disk.`,
     const [column] = claimColumns("near-dedup", context, [{ name: "group_id", type: "VARCHAR" }]);
     const index = new RowIndex(table);
     await findCandidates(context);
-    const { survivors, groups } = await verifyCandidates(context, index, { ...context.settings, ngram: ngramOf(context) });
+    const { survivors, groups } = await verifyCandidates(context, index, {
+      ...context.settings,
+      ngram: ngramOf(context),
+    });
     await index.createLinks(database, "_cs_links", (row) => survivors[row]!);
     await index.createLinks(database, "_cs_groups", (row) => groups.find(row));
     const query = `SELECT member.${ROW_KEY}, id AS group_id FROM _cs_groups member

@@ -4,6 +4,7 @@ import { defineStep, type Verdict } from "../../engine/step.ts";
 import { holdsPairs } from "../../store/record.ts";
 import { textIn } from "../../store/sides.ts";
 import { REPAIRS, type Repair, textNormalizer } from "../../text/normalize.ts";
+import { MASKS, maskPersonalData } from "../../text/personal-data.ts";
 
 export const MARKUP_REMOVED = "markup_removed";
 
@@ -16,6 +17,12 @@ const settings = z.strictObject({
   controls: on("Remove control characters, soft hyphens, byte order marks and stray zero-width spaces."),
   nfc: on("Compose to Unicode NFC."),
   spaces: on("Collapse runs of spaces, and trim."),
+  mask: z
+    .union([z.boolean(), z.array(z.enum(MASKS))])
+    .default(false)
+    .describe(
+      "Replaces e-mail addresses, phone numbers and IP addresses with `[EMAIL]`, `[PHONE]` and `[IP]`: `true` for all, or a list of `email`, `phone`, `ip`.",
+    ),
 });
 
 const UNCHANGED_PAIR: Verdict = { set: { [MARKUP_REMOVED]: 0 } };
@@ -27,7 +34,10 @@ export const normalize = defineStep({
 Joiners (Persian, Indic scripts, emoji), direction marks, variation selectors, full-width forms and the zero-width spaces of
 Thai, Lao, Burmese and Khmer all stay. The report counts the texts that each repair changed.
 
-For pairs it adds \`${MARKUP_REMOVED}\`: the most characters of HTML taken from either side, which \`filter\` judges.`,
+For pairs it adds \`${MARKUP_REMOVED}\`: the most characters of HTML taken from either side, which \`filter\` judges.
+
+Masking goes by pattern, and misses some forms, such as a local phone number with no prefix. Earlier steps, and an export's
+\`stages\`, still hold the text as it was.`,
   version: 1,
   shape: "row",
   settings,
@@ -44,6 +54,7 @@ For pairs it adds \`${MARKUP_REMOVED}\`: the most characters of HTML taken from 
       const columns = requireText(input);
       const isDocument = !holdsPairs(input);
       const repair = textNormalizer({ isDocument, repairs: REPAIRS.filter((name) => settings[name]) });
+      const masks = settings.mask === true ? MASKS : settings.mask || [];
       let markup = 0;
       const onRepair = (name: Repair, removed: number): void => {
         count(name);
@@ -55,7 +66,8 @@ For pairs it adds \`${MARKUP_REMOVED}\`: the most characters of HTML taken from 
           markup = 0;
           for (const column of columns) {
             const text = textIn(row, column);
-            const repaired = repair(text, onRepair);
+            let repaired = repair(text, onRepair);
+            if (masks.length > 0) repaired = maskPersonalData(repaired, masks, (mask) => count(`masked_${mask}`));
             if (repaired !== text) set = { ...set, [column]: repaired };
           }
           if (isDocument) return set && { set };

@@ -1,6 +1,8 @@
 /** The dataset card. It holds no times or local paths, so the same release always has the same card. */
+
 import { basename, isAbsolute } from "node:path";
 import { stringify } from "yaml";
+import { shownUrl } from "../../remote/http.ts";
 import type { Run } from "../../store/project.ts";
 import { UNKNOWN_LICENSE } from "../../store/record.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
@@ -42,10 +44,11 @@ function table(header: string[], rows: (string | number)[][]): string {
     .join("\n");
 }
 
-/** A card is published. A local folder or the credentials in a URL are no part of the data. */
-function withoutPrivateParts(_key: unknown, value: unknown): unknown {
+/** A card is published. A local folder, a private server or the credentials in a URL are no part of the data. */
+function withoutPrivateParts(key: unknown, value: unknown): unknown {
+  if (key === "endpoint") return undefined;
   if (typeof value !== "string") return value;
-  if (/^\w+:\/\//.test(value)) return value.replace(/(?<=\/\/)[^/]*@|\?.*/g, "");
+  if (/^\w+:\/\//.test(value)) return shownUrl(value);
   return isAbsolute(value) || value.startsWith("~")
     ? basename(value)
     : value.replace(/'\/[^'\n]*\/([^'/\n]+\.\w+)'/g, "'$1'");
@@ -81,6 +84,9 @@ export function datasetCard(facts: CardFacts): string {
     sources.set(key, [...(sources.get(key) ?? []), tally]);
   }
   const unlicensed = rowsOf(tallies.filter(({ license }) => license === UNKNOWN_LICENSE));
+  const revisions = steps.flatMap(({ report }) =>
+    Object.entries((report.findings.revisions ?? {}) as Record<string, string>),
+  );
   const settings = Object.fromEntries(
     steps.map(({ step, uses, report }) => [step, { uses, ...(report.settings as object) }]),
   );
@@ -110,6 +116,7 @@ export function datasetCard(facts: CardFacts): string {
           ...splits.map((split) => rowsOf(own.filter((tally) => tally.split === split))),
         ]),
       ),
+    revisions.length > 0 && table(["Dataset", "Revision"], revisions),
     unlicensed > 0 && `The licence of ${plural(unlicensed, "row")} is unknown. Check it before you pass them on.`,
     "## Processing",
     table(

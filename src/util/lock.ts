@@ -7,11 +7,13 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, uti
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode, UserError } from "../util/errors.ts";
+import { errorCode, UserError } from "./errors.ts";
 
 const HEARTBEAT_MS = 10_000;
 const SILENCE_MS = 120_000;
 const ATTEMPTS = 4;
+
+export class LockedError extends UserError {}
 
 export interface Lock {
   /** Throws if another run took this one for dead. */
@@ -66,7 +68,7 @@ export async function acquireLock(workDir: string): Promise<Lock> {
     if (!rival) break;
     rmSync(path);
     if (attempt === ATTEMPTS) {
-      throw new UserError(
+      throw new LockedError(
         `Another run (process ${rival.pid} on ${rival.host}) holds the lock on ${workDir}. Wait for it to end, or stop it.`,
       );
     }
