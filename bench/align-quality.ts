@@ -1,12 +1,29 @@
 /** What `filter` and `align` reject of misaligned pairs, and keep of good ones, on their defaults. */
 import { join } from "node:path";
-import { corpusmithCommand, dataPath, freshFolder, ntrex, percent, printTable, race, runSteps, seededRandom, writeJsonLines } from "./support.ts";
+import {
+  corpusmithCommand,
+  dataPath,
+  freshFolder,
+  ntrex,
+  percent,
+  printTable,
+  race,
+  runSteps,
+  seededRandom,
+  writeJsonLines,
+} from "./support.ts";
 
 const STEPS = { cleaned: { uses: "normalize" }, filtered: { uses: "filter" }, aligned: { uses: "align" } };
 
 function shiftedTico(): void {
   const sources = [
-    { name: "ntrex", path: { en: dataPath("parallel/ntrex/newstest2019-src.eng.txt"), so: dataPath("parallel/ntrex/newstest2019-ref.som.txt") } },
+    {
+      name: "ntrex",
+      path: {
+        en: dataPath("parallel/ntrex/newstest2019-src.eng.txt"),
+        so: dataPath("parallel/ntrex/newstest2019-ref.som.txt"),
+      },
+    },
     { name: "hornmt", path: dataPath("parallel/hornmt") },
     { name: "tico", path: dataPath("parallel/tico19/all.en-so.tmx.zip") },
   ];
@@ -24,7 +41,13 @@ function shiftedTico(): void {
   );
   printTable("TICO-19 all.en-so with NTREX and HornMT", [
     ["shifted units", "rejected", "good pairs", "kept", "shifted units repaired, on request"],
-    [bad!.rows!, percent(bad!.rows! - bad!.kept!, bad!.rows!), good!.rows!, percent(good!.kept!, good!.rows!), percent(bad!.repaired!, bad!.rows!)],
+    [
+      bad!.rows!,
+      percent(bad!.rows! - bad!.kept!, bad!.rows!),
+      good!.rows!,
+      percent(good!.kept!, good!.rows!),
+      percent(bad!.repaired!, bad!.rows!),
+    ],
   ]);
 }
 
@@ -38,34 +61,80 @@ function spoiledNtrex(title: string, languages: string[]): void {
       const order = chosen.map((line) => ({ line, draw: random() })).sort((a, b) => a.draw - b.draw);
       const targets = [...other];
       for (const [index, { line }] of order.entries()) {
-        targets[line] = mode === "cut" ? other[line]!.slice(0, other[line]!.length / 2) : other[order[(index + 1) % order.length]!.line]!;
+        targets[line] =
+          mode === "cut"
+            ? other[line]!.slice(0, other[line]!.length / 2)
+            : other[order[(index + 1) % order.length]!.line]!;
       }
       const folder = freshFolder("align");
-      writeJsonLines(join(folder, "pairs.jsonl"), english.map((source, line) => ({ source, target: targets[line]!.toWellFormed(), bad: chosen.includes(line) })));
-      const query = runSteps(folder, { raw: { uses: "read", languages: ["en", language], sources: ["pairs.jsonl"] }, ...STEPS });
+      writeJsonLines(
+        join(folder, "pairs.jsonl"),
+        english.map((source, line) => ({ source, target: targets[line]!.toWellFormed(), bad: chosen.includes(line) })),
+      );
+      const query = runSteps(folder, {
+        raw: { uses: "read", languages: ["en", language], sources: ["pairs.jsonl"] },
+        ...STEPS,
+      });
       const [good, bad] = query(
         `SELECT count(*) AS rows, count(*) FILTER (id IN (SELECT id FROM filtered)) AS filtered, count(*) FILTER (id IN (SELECT id FROM aligned)) AS kept
          FROM raw GROUP BY bad ORDER BY bad`,
       );
-      return bad ? [percent(bad.rows! - bad.kept!, bad.rows!), percent(good!.kept!, good!.rows!)] : [percent(good!.filtered! - good!.kept!, good!.filtered!)];
+      return bad
+        ? [percent(bad.rows! - bad.kept!, bad.rows!), percent(good!.kept!, good!.rows!)]
+        : [percent(good!.filtered! - good!.kept!, good!.filtered!)];
     });
     return [language, ...results];
   });
-  printTable(title, [["NTREX", "clean: lost to align", "re-paired: rejected", "good kept", "cut: rejected", "good kept"], ...table]);
+  printTable(title, [
+    ["NTREX", "clean: lost to align", "re-paired: rejected", "good kept", "cut: rejected", "good kept"],
+    ...table,
+  ]);
 }
 
 function speed(): void {
-  const corpora = { Bible: [["de", "en"], "parallel/bible-de-en"], Tatoeba: [["en", "fr"], "parallel/tatoeba-en-fr/fra-eng.zip"] } as const;
+  const corpora = {
+    Bible: [["de", "en"], "parallel/bible-de-en"],
+    Tatoeba: [["en", "fr"], "parallel/tatoeba-en-fr/fra-eng.zip"],
+  } as const;
   const rows = Object.entries(corpora).map(([name, [languages, path]]) => {
     const steps = { raw: { uses: "read", languages, sources: [dataPath(path)] }, aligned: { uses: "align" } };
-    const [counts] = runSteps(freshFolder("align"), steps)("SELECT (SELECT count(*) FROM raw) AS rows, count(*) AS kept FROM aligned");
-    const [timed] = race([{ name, prepare: (folder) => corpusmithCommand(folder, steps), kept: () => counts!.kept! }], 3);
-    return [name, counts!.rows!, percent(counts!.kept!, counts!.rows!), timed!.seconds.toFixed(2), Math.round(counts!.rows! / timed!.seconds)];
+    const [counts] = runSteps(
+      freshFolder("align"),
+      steps,
+    )("SELECT (SELECT count(*) FROM raw) AS rows, count(*) AS kept FROM aligned");
+    const [timed] = race(
+      [{ name, prepare: (folder) => corpusmithCommand(folder, steps), kept: () => counts!.kept! }],
+      3,
+    );
+    return [
+      name,
+      counts!.rows!,
+      percent(counts!.kept!, counts!.rows!),
+      timed!.seconds.toFixed(2),
+      Math.round(counts!.rows! / timed!.seconds),
+    ];
   });
   printTable("read and align, whole process, median of 3", [["", "pairs", "kept", "seconds", "pairs/s"], ...rows]);
 }
 
 shiftedTico();
-spoiledNtrex("A fifth of the pairs spoiled: the languages that the method was developed on", ["som", "deu", "swa", "zho-CN", "rus"]);
-spoiledNtrex("The same, in languages that it was not", ["amh", "arb", "fin", "fra", "hau", "hin", "jpn", "nld", "spa", "tha"]);
+spoiledNtrex("A fifth of the pairs spoiled: the languages that the method was developed on", [
+  "som",
+  "deu",
+  "swa",
+  "zho-CN",
+  "rus",
+]);
+spoiledNtrex("The same, in languages that it was not", [
+  "amh",
+  "arb",
+  "fin",
+  "fra",
+  "hau",
+  "hin",
+  "jpn",
+  "nld",
+  "spa",
+  "tha",
+]);
 speed();

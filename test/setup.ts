@@ -1,3 +1,20 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import fc from "fast-check";
 
 fc.configureGlobal({ seed: 20, numRuns: 200 });
+
+// No test may reach a real service, or use the credentials of whoever runs it.
+const NOWHERE = "http://127.0.0.1:9";
+Object.assign(process.env, {
+  HF_ENDPOINT: NOWHERE,
+  OPUS_API_URL: NOWHERE,
+  AWS_ENDPOINT_URL_S3: NOWHERE,
+  HF_TOKEN: "",
+  HF_TOKEN_PATH: join(tmpdir(), "corpusmith-has-no-token"),
+  AWS_ACCESS_KEY_ID: "dummy-key",
+  AWS_SECRET_ACCESS_KEY: "dummy-secret",
+  AWS_SESSION_TOKEN: "",
+  AWS_REGION: "us-east-1",
+  no_proxy: "127.0.0.1",
+});

@@ -84,7 +84,7 @@ async function listObjects(base: string, pattern: string, authorize: Authorize):
         if (element.name !== "Contents") token = textOf(element);
         const [key, size, etag] = ["Key", "Size", "ETag"].map((name) => childrenNamed(element, name).map(textOf)[0]);
         if (!key || !matches(key) || /\/$|(^|\/)\.[^/]*$/.test(key)) continue;
-        const root = key.startsWith(`${prefix}/`) ? `${prefix}/` : prefix.replace(/[^/]*$/, "");
+        const root = prefix === pattern && key.startsWith(`${prefix}/`) ? `${prefix}/` : prefix.replace(/[^/]*$/, "");
         files.push(objectAt(base, key, key.slice(root.length), size, etag));
       }
     }

@@ -1,5 +1,6 @@
 /** One file at an http or https URL. */
 import { posix } from "node:path";
+import { unescape as unescapeUrl } from "node:querystring";
 import { HttpError, request } from "./http.ts";
 import type { Service } from "./listing.ts";
 
@@ -16,7 +17,7 @@ export const web: Service = {
         ? /\/(\d+)$/.exec(response.header("content-range") ?? "")?.[1]
         : response.header("content-length");
     const offered = /filename="?([^";]+)/.exec(response.header("content-disposition") ?? "")?.[1];
-    const inUrl = decodeURIComponent(posix.basename(new URL(url).pathname));
+    const inUrl = unescapeUrl(posix.basename(new URL(url).pathname));
     const etag = response.header("etag");
     const file = {
       name: offered ? posix.basename(offered) : inUrl || "index.html",

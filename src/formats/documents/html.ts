@@ -7,6 +7,7 @@ interface HtmlNode {
   localName?: string;
   textContent: string | null;
   childNodes: ArrayLike<HtmlNode>;
+  previousElementSibling?: HtmlNode | null;
   getAttribute?(name: string): string | null;
 }
 
@@ -27,7 +28,7 @@ class TextBuilder {
   private owed = "";
 
   separate(separator: string): void {
-    const strength = (each: string): number => ["", " ", " | ", "\n", "\n\n"].indexOf(each);
+    const strength = (each: string): number => ["", " ", "\n", "\n\n"].indexOf(each);
     if (strength(separator) > strength(this.owed)) this.owed = separator;
   }
 
@@ -55,8 +56,16 @@ class TextBuilder {
     let separator = "";
     if (PARAGRAPHS.has(name) || name === "pre") separator = isInline ? " " : "\n\n";
     else if (LINES.has(name) || name === "br") separator = "\n";
-    else if (isCell) separator = " | ";
+    else if (isCell) separator = " ";
     this.separate(separator);
+    // Before every cell but the first, empty or not, so that each value stays under its heading.
+    if (isCell && runsOn && node.previousElementSibling) {
+      this.add("|");
+      this.separate(" ");
+    }
+    // Or 10 to the 6th would read as 106.
+    if (name === "sup" && /^[-−+]?[\dnk]{1,3}$/.test(node.textContent ?? "") && /[\p{L}\d)]$/u.test(this.text))
+      this.add("^");
     const formula =
       name === "math"
         ? node.getAttribute?.("alttext")

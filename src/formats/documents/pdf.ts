@@ -60,7 +60,7 @@ function separatorBetween(above: Line, below: Line, next: Line | undefined, usua
     next.left < above.right;
   // Rows of a table, and items of a list, stay lines.
   const isTabular = above.text.replace(/[^\d]/g, "").length > 0.3 * above.text.length;
-  return stopsShort || isTabular || /^[•◦▪‣●]/.test(below.text) ? "\n" : " ";
+  return (stopsShort && !/^\p{Ll}/u.test(below.text)) || isTabular || /^[•◦▪‣●]/.test(below.text) ? "\n" : " ";
 }
 
 function joinLines(lines: Line[]): string {

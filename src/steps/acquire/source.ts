@@ -1,6 +1,6 @@
 /** The settings of one source. */
 
-import { basename } from "node:path";
+import { unescape as unescapeUrl } from "node:querystring";
 import * as z from "zod";
 import { DOCUMENT_FORMATS } from "../../formats/documents/extract.ts";
 import { isKnownEncoding } from "../../formats/encoding.ts";
@@ -109,7 +109,7 @@ export function datasetName(source: Source): string {
   const named = segments.findLast((segment) => /^[^*?[{]*[\p{L}\d][^*?[{]*$/u.test(segment)) ?? "data";
   return (
     source.name ??
-    basename(named)
+    (/^https?:/.test(pathsOf(source)[0]!) ? unescapeUrl(named) : named)
       .replace(/(\.(gz|zstd?|zip))?$/i, "")
       .replace(/(?<=.)\.[a-z]+$/i, "")
   );

@@ -3,7 +3,7 @@ import { quantile } from "../../util/collections.ts";
 import { dot, type Example, fitLogistic } from "../../util/logistic.ts";
 import { lengthSkew, usualLengthRatio } from "../length-ratio.ts";
 import { TrainingSet } from "./learn-lexicon.ts";
-import { foldOf, PairModel, type StoredPairModel } from "./pair-model.ts";
+import { foldOf, isBrokenOff, PairModel, type StoredPairModel } from "./pair-model.ts";
 import { type Terms, termsOf } from "./terms.ts";
 
 /** With fewer pairs than this, most words are seen once, and there is nothing to learn about them. */
@@ -24,6 +24,7 @@ const SURFACE_WEIGHTS = {
   partial: [7, -6, -2, -8, 0, 0, -1, -4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
 };
 const KINDS = ["unrelated", "partial"] as const;
+type Kind = (typeof KINDS)[number];
 const NO_LEXICON = { terms: [[], []], uses: [[], []], links: [] };
 
 export interface SamplePair {
@@ -46,24 +47,55 @@ function cutShort({ text }: Terms, share: number, keepsEnding: boolean): Terms {
   );
 }
 
+/**
+ * Whether a bad pair is of a kind that the corpus still holds. An earlier filter has removed the blatant ones, and
+ * what the model must learn to find is the rest.
+ */
+function withinReach(known: Known[], lengthRatio: number): (pair: Terms[]) => boolean {
+  const describe = ([first, second]: Terms[]): [isBrokenOff: number, skew: number] => {
+    const skew = lengthSkew(first!.width, second!.width, lengthRatio);
+    return [Number(skew < 0 ? isBrokenOff(second!, first!) : isBrokenOff(first!, second!)), Math.abs(skew)];
+  };
+  const widest = [0.5, 0.25];
+  for (const [kind, skew] of known.map(({ sides }) => describe(sides))) widest[kind] = Math.max(widest[kind]!, skew);
+  return (pair) => {
+    const [kind, skew] = describe(pair);
+    return skew <= widest[kind]!;
+  };
+}
+
 /** Bad pairs, each made within one fold, so that the lexicon that scores it knows neither of its sides. */
-function spoil(folds: Known[][]): { unrelated: Terms[][]; partial: Terms[][] } {
-  const [unrelated, partial] = [[] as Terms[][], [] as Terms[][]];
+function spoil(folds: Known[][], isWanted: (pair: Terms[]) => boolean): Record<Kind, Terms[][]> {
+  const spoiled: Record<Kind, Terms[][]> = { unrelated: [], partial: [] };
   for (const fold of folds) {
     const inOrder = fold.toSorted((a, b) => a.position - b.position);
-    const wanted = Math.min(fold.length - 1, MAX_EXAMPLES / folds.length);
-    for (let index = 0; index < wanted; index++) {
-      const [first, second] = fold[index]!.sides;
+    const followers = new Map(inOrder.map((pair, index) => [pair, inOrder[index + 1]]));
+    const makers: Record<Kind, (pair: Known, turn: number) => Terms | undefined> = {
       // A neighbour in the corpus shares its topic and names, as the partner of a shifted row does.
-      const others = [fold[index + 1], inOrder[inOrder.indexOf(fold[index]!) + 1]];
-      for (const other of others)
-        if (other && other.sides[0].text !== first.text) unrelated.push([first, other.sides[1]]);
-      const share = 0.35 + 0.25 * ((index * 0.618) % 1);
+      unrelated(pair, turn) {
+        const other =
+          turn < fold.length && turn % 2 === 0
+            ? followers.get(pair)
+            : fold[(turn + 1 + Math.floor(turn / fold.length)) % fold.length];
+        return other?.sides[0].text === pair.sides[0].text ? undefined : other?.sides[1];
+      },
       // The first side decides the fold, so only the second can be cut. The features treat both sides alike.
-      partial.push([first, cutShort(second, share, index % 4 === 0)]);
+      partial: ({ sides }, turn) => cutShort(sides[1], 0.35 + 0.25 * ((turn * 0.618) % 1), turn % 7 === 0),
+    };
+    for (const kind of KINDS) {
+      const wanted = spoiled[kind].length + MAX_EXAMPLES / folds.length;
+      for (
+        let turn = 0;
+        turn < Math.min(4 * fold.length, (8 * MAX_EXAMPLES) / folds.length) && spoiled[kind].length < wanted;
+        turn++
+      ) {
+        const pair = fold[turn % fold.length]!;
+        const second = makers[kind](pair, turn);
+        if (second && isWanted([pair.sides[0], second])) spoiled[kind].push([pair.sides[0], second]);
+      }
     }
   }
-  return { unrelated, partial };
+  return spoiled;
 }
 
 /**
@@ -106,13 +138,10 @@ export function learnPairModel(sample: SamplePair[]): StoredPairModel {
   );
 
   const model = new PairModel(stored);
-  const skewOf = ([first, second]: Terms[]): number => Math.abs(lengthSkew(first!.width, second!.width, lengthRatio));
-  const widest = known.reduce((most, { sides }) => Math.max(most, skewOf(sides)), 0.5);
-  const spoiled = spoil(stored.lexicons.map((_, fold) => known.filter((_, index) => foldIndexes[index] === fold)));
-  const own = known.slice(0, MAX_EXAMPLES).map(({ sides }) => model.features(...sides));
-  // Bad pairs that an earlier filter would have removed are not the ones left to find.
-  const featuresOf = (pairs: Terms[][]): number[][] =>
-    pairs.filter((pair) => skewOf(pair) <= widest).map(([first, second]) => model.features(first!, second!));
+  const folds = stored.lexicons.map((_, fold) => known.filter((_, index) => foldIndexes[index] === fold));
+  const spoiled = spoil(folds, withinReach(known, lengthRatio));
+  const featuresOf = (pairs: Terms[][]): number[][] => pairs.map(([first, second]) => model.features(first!, second!));
+  const own = featuresOf(known.slice(0, MAX_EXAMPLES).map(({ sides }) => sides));
   const bad = { unrelated: featuresOf(spoiled.unrelated), partial: featuresOf(spoiled.partial) };
 
   const kinds = KINDS.filter((kind) => bad[kind].length >= MIN_PAIRS_TO_LEARN / 4);

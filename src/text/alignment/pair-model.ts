@@ -31,6 +31,10 @@ export function foldOf({ hashes }: Terms, folds: number): number {
   return (hash >>> 0) % folds;
 }
 
+export function isBrokenOff(shorter: Terms, longer: Terms): boolean {
+  return shorter.ending === "open" && longer.ending !== "open";
+}
+
 /** Grows ever more slowly, so that no one kind of evidence can outvote all the rest. */
 function damped(value: number): number {
   return Math.sign(value) * Math.sqrt(Math.abs(value) + 1) - Math.sign(value);
@@ -59,7 +63,7 @@ export class PairModel {
     const [longStart, longEnd, shortStart, shortEnd] = skew < 0 ? halves : [halves[2], halves[3], halves[0], halves[1]];
     const [long, short] = [longStart! + longEnd!, shortStart! + shortEnd!];
     const deviation = Math.min(Math.abs(skew) * size, 1.5);
-    const isBrokenOff = shorter.ending === "open" && longer.ending !== "open";
+    const breaksOff = isBrokenOff(shorter, longer);
     return [
       1,
       deviation,
@@ -68,8 +72,8 @@ export class PairModel {
       damped(numbers.shared),
       damped(Math.min(numbers.onlyFirst, numbers.onlySecond)),
       damped(numbers.onlyFirst + numbers.onlySecond),
-      Number(isBrokenOff),
-      Number(!isBrokenOff && first.ending !== second.ending),
+      Number(breaksOff),
+      Number(!breaksOff && first.ending !== second.ending),
       damped(namesFound),
       damped(namesMissing),
       damped(long + short),
