@@ -10,23 +10,14 @@ import {
   race,
   runSteps,
   seededRandom,
+  somaliSources,
   writeJsonLines,
 } from "./support.ts";
 
 const STEPS = { cleaned: { uses: "normalize" }, filtered: { uses: "filter" }, aligned: { uses: "align" } };
 
 function shiftedTico(): void {
-  const sources = [
-    {
-      name: "ntrex",
-      path: {
-        en: dataPath("parallel/ntrex/newstest2019-src.eng.txt"),
-        so: dataPath("parallel/ntrex/newstest2019-ref.som.txt"),
-      },
-    },
-    { name: "hornmt", path: dataPath("parallel/hornmt") },
-    { name: "tico", path: dataPath("parallel/tico19/all.en-so.tmx.zip") },
-  ];
+  const sources = somaliSources("all.en-so.tmx.zip");
   const query = runSteps(freshFolder("align"), {
     raw: { uses: "read", languages: ["en", "so"], sources },
     ...STEPS,

@@ -9,6 +9,7 @@ import {
   printTable,
   runSteps,
   seededRandom,
+  somaliSources,
   writeJsonLines,
 } from "./support.ts";
 
@@ -21,17 +22,7 @@ const CLEANING = {
 };
 
 function somaliRelease(): void {
-  const sources = [
-    {
-      name: "ntrex",
-      path: {
-        en: dataPath("parallel/ntrex/newstest2019-src.eng.txt"),
-        so: dataPath("parallel/ntrex/newstest2019-ref.som.txt"),
-      },
-    },
-    { name: "hornmt", path: dataPath("parallel/hornmt") },
-    { name: "tico", path: dataPath("parallel/tico19/en_so.tsv.tmx-2020-4-29_3-9.zip") },
-  ];
+  const sources = somaliSources("en_so.tsv.tmx-2020-4-29_3-9.zip");
   const query = runSteps(freshFolder("quality"), {
     raw: { uses: "read", languages: ["en", "so"], sources },
     ...CLEANING,

@@ -42,6 +42,7 @@ const rows = (process.argv[3] ?? "500000,5000000")
       cleaned: { uses: "normalize" },
       lid: { uses: "language" },
       filtered: { uses: "filter" },
+      aligned: { uses: "align" },
       grouped: { uses: "near-dedup" },
       final: { uses: "split" },
       release: { uses: "export", directions: ["de-en"] },
@@ -53,7 +54,7 @@ const rows = (process.argv[3] ?? "500000,5000000")
     const [seconds, kilobytes] = timed();
     return [pairs, seconds!, Math.round((Number(kilobytes) * 1024) / 1e6), timed()[0]!];
   });
-printTable("read, dedup, normalize, language, filter, near-dedup, split, export", [
+printTable("read, dedup, normalize, language, filter, align, near-dedup, split, export", [
   ["pairs", "seconds", "peak MB", "seconds with nothing to do"],
   ...rows,
 ]);

@@ -23,6 +23,20 @@ export function ntrex(language: string): string[] {
   return linesOf(dataPath("parallel/ntrex", `newstest2019-${language === "eng" ? "src" : "ref"}.${language}.txt`));
 }
 
+export function somaliSources(ticoFile: string): object[] {
+  return [
+    {
+      name: "ntrex",
+      path: {
+        en: dataPath("parallel/ntrex/newstest2019-src.eng.txt"),
+        so: dataPath("parallel/ntrex/newstest2019-ref.som.txt"),
+      },
+    },
+    { name: "hornmt", path: dataPath("parallel/hornmt") },
+    { name: "tico", path: dataPath("parallel/tico19", ticoFile) },
+  ];
+}
+
 export function freshFolder(name: string): string {
   const folder = join(WORK, name);
   rmSync(folder, { recursive: true, force: true });

@@ -4,5 +4,12 @@ import { build } from "esbuild";
 
 const [name, ...operands] = process.argv.slice(2);
 const outfile = "bench/.compiled.mjs";
-await build({ entryPoints: [`bench/${name}.ts`], outfile, bundle: true, packages: "external", format: "esm", platform: "node" });
+await build({
+  entryPoints: [`bench/${name}.ts`],
+  outfile,
+  bundle: true,
+  packages: "external",
+  format: "esm",
+  platform: "node",
+});
 process.exitCode = spawnSync(process.execPath, [outfile, ...operands], { stdio: "inherit" }).status ?? 1;

@@ -112,3 +112,20 @@ test("the release is the same for any number of threads, and after kill -9 at an
   expect(JSON.stringify(space.snapshot("release")) === expected).toBe(true);
   expect(space.cli("verify").status).toBe(0);
 });
+
+test.each([
+  ["parallel", { misaligned: 1 }, "SELECT count(*) AS n FROM release", [{ n: 11 }]],
+  [
+    "web-text",
+    { gopher_word_count: 1, near_duplicate: 1, contaminated: 1 },
+    "SELECT count(DISTINCT root_id) AS pages, count(*) FILTER (text LIKE '%[EMAIL]%') AS masked, count(*) FILTER (split = 'test') AS test FROM release",
+    [{ pages: 3, masked: 1, test: 2 }],
+  ],
+])("the recipe %s runs as it is written", (recipe, rejected, query, answer) => {
+  const space = workspace();
+  space.cli("init", recipe);
+  const reports = JSON.parse(space.cli("run", "--json").stdout);
+  expect(Object.assign({}, ...reports.map((report) => report.rejected_by_reason))).toEqual(rejected);
+  expect(JSON.parse(space.cli("sql", "--json", query).stdout)).toEqual(answer);
+  expect(space.cli("verify").status).toBe(0);
+});

@@ -85,6 +85,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
         mkdirSync(spill, { recursive: true });
         session = { plan, database: await Database.open(resources), pool, lock, threads: resources.threads, emit };
       }
+      plan.project.digests.save();
       await runChain(session, fusedSteps(steps.slice(index)));
     }
     return [...plan.runs.values()];

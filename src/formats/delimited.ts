@@ -12,6 +12,8 @@ export interface Dialect {
   delimiter: string;
   /** Undefined, as for TSV: quotes are text, but for a cell that can only have come from a spreadsheet's quoting. */
   quoted?: boolean;
+  /** A space follows each delimiter, as in "id, text", and is no part of the cell. */
+  isSpaced?: boolean;
 }
 
 /** In quotes, with every inner quote doubled, and at least one. */
@@ -22,10 +24,14 @@ function isSpreadsheetQuoted(cell: string): boolean {
   );
 }
 
+function unspaced(cell: string): string {
+  return cell.replace(/^ /, "");
+}
+
 type Parsed = { cells: string[]; lines: number } | "unfinished" | "broken";
 
 /** Parses the record that starts at `lines[first]`. A quoted cell may run over further lines. */
-function parseQuoted(lines: string[], first: number, delimiter: string): Parsed {
+function parseQuoted(lines: string[], first: number, { delimiter, isSpaced }: Dialect): Parsed {
   const cells: string[] = [];
   let index = first;
   let text = lines[index]!;
@@ -34,7 +40,7 @@ function parseQuoted(lines: string[], first: number, delimiter: string): Parsed 
     const plainEnd = text.indexOf(delimiter, at) < 0 ? text.length : text.indexOf(delimiter, at);
     const plain = text.slice(at, plainEnd);
     if (!/^ *"/.test(plain)) {
-      cells.push(plain);
+      cells.push(isSpaced ? unspaced(plain) : plain);
       at = plainEnd + 1;
       continue;
     }
@@ -87,7 +93,7 @@ export class CellSplitter {
       const raw = all[index]!;
       const line = this.line + index;
       if (quoted && raw.includes('"')) {
-        const parsed = parseQuoted(all, index, delimiter);
+        const parsed = parseQuoted(all, index, this.dialect);
         if (parsed === "unfinished" && !isLast) break;
         if (
           typeof parsed === "string" ||
@@ -100,6 +106,7 @@ export class CellSplitter {
         }
       } else if (raw.includes(delimiter) || raw.trim() !== "") {
         let cells = raw.split(delimiter);
+        if (this.dialect.isSpaced) cells = cells.map(unspaced);
         if (quoted === undefined && raw.includes('""')) {
           cells = cells.map((cell) => (isSpreadsheetQuoted(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell));
         }

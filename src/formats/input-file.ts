@@ -19,6 +19,9 @@ export interface InputFile extends ByteSource {
   isFound: boolean;
   /** Its path below that folder, or its own name. */
   below: string;
+  /** In bytes, as stored, and the share of them that has been read. */
+  size: number;
+  done: number;
 }
 
 /** Joins small pieces, since each piece costs a trip through the whole chain of readers. */
@@ -57,27 +60,40 @@ function gunzip(compressed: AsyncIterable<Buffer>): Readable {
 
 function inputFile(
   name: string,
+  size: number,
   open: () => AsyncIterable<Buffer>,
-  below: string | undefined,
+  below?: string,
   path?: string,
 ): InputFile {
   const suffix = /\.(gz|zst|zstd)$/i.exec(name)?.[0] ?? "";
   const decompress = suffix.toLowerCase() === ".gz" ? gunzip : unzstd;
-  return {
+  async function* stored(): AsyncGenerator<Buffer> {
+    let read = 0;
+    for await (const chunk of open()) {
+      read += chunk.length;
+      file.done = read / size;
+      yield chunk;
+    }
+    file.done = 1;
+  }
+  const file: InputFile = {
     name,
     plainName: name.slice(0, name.length - suffix.length),
     path: suffix ? undefined : path,
     isFound: below !== undefined,
     below: below ?? posix.basename(name),
+    size,
+    done: 0,
     async *bytes(): AsyncGenerator<Buffer> {
       try {
-        yield* inLargeChunks(suffix ? decompress(open()) : open());
+        yield* inLargeChunks(suffix ? decompress(stored()) : stored());
       } catch (error) {
         const isSystem = (error as NodeJS.ErrnoException).syscall !== undefined;
         throw new UserError(`${name} ${isSystem ? "cannot be read" : "is damaged or cut short"}: ${messageOf(error)}`);
       }
     },
   };
+  return file;
 }
 
 async function* memberBytes(zip: ZipFile, entry: Entry): AsyncGenerator<Buffer> {
@@ -98,7 +114,14 @@ async function zipMembers(path: string, name: string, cleanup: (() => void)[]): 
     for await (const entry of zip.eachEntry()) {
       const isClutter = /(^|\/)(__MACOSX\/|\.)|\/$/.test(entry.fileName);
       if (!isClutter)
-        members.push(inputFile(posix.join(name, entry.fileName), () => memberBytes(zip, entry), entry.fileName));
+        members.push(
+          inputFile(
+            posix.join(name, entry.fileName),
+            entry.uncompressedSize,
+            () => memberBytes(zip, entry),
+            entry.fileName,
+          ),
+        );
     }
   } catch (error) {
     throw new UserError(`${name} is not a readable zip file: ${messageOf(error)}`);
@@ -115,7 +138,9 @@ export async function openInputFiles(
 ): Promise<InputFile[]> {
   if (!statSync(path).isFile()) throw new UserError(`${name} is not a regular file. Save its contents to one first.`);
   if (/\.zip$/i.test(name)) return zipMembers(path, name, cleanup);
-  return [inputFile(name, () => createReadStream(path, { highWaterMark: CHUNK_BYTES }), below, path)];
+  return [
+    inputFile(name, statSync(path).size, () => createReadStream(path, { highWaterMark: CHUNK_BYTES }), below, path),
+  ];
 }
 
 export async function wholeBytes(file: ByteSource, limit: number): Promise<Buffer | undefined> {

@@ -59,7 +59,7 @@ export function asLabel(value: unknown): string | undefined {
   return typeof value === "object" && !isLosslessNumber(value) ? JSON.stringify(value) : String(value);
 }
 
-export async function* jsonLinesEntries(file: ByteSource, encoding?: string): Entries {
+async function* jsonLinesEntries(file: ByteSource, encoding?: string): Entries {
   let line = 0;
   for await (const lines of lineBatches(file, encoding)) {
     const entries: Entry[] = [];
@@ -137,18 +137,24 @@ function unwrapped(entry: Entry, isRecord: (names: string[]) => boolean): Entry[
   return list.map((fields) => ({ line: entry.line, fields }));
 }
 
-async function startsAsJsonLines(file: ByteSource, encoding?: string): Promise<boolean> {
-  for await (const chunk of textChunks(file, encoding)) return /^\s*\{.*\}\r?\n\s*\{/.test(chunk);
-  return false;
+export interface JsonOptions {
+  /** Whether an object with these keys is a record, not a wrapper around some. */
+  isRecord(names: string[]): boolean;
+  encoding?: string;
+  isNamedAsLines?: boolean;
 }
 
-/** A .json file: an array of records, one record, records under one key, or JSON Lines by another name. */
-export async function* jsonEntries(
-  file: ByteSource,
-  isRecord: (names: string[]) => boolean,
-  encoding?: string,
-): Entries {
-  if (await startsAsJsonLines(file, encoding)) return yield* jsonLinesEntries(file, encoding);
+async function startOf(file: ByteSource, encoding?: string): Promise<string> {
+  for await (const chunk of textChunks(file, encoding)) return chunk;
+  return "";
+}
+
+/** An array of records, one record, records under one key, or JSON Lines. Either kind of file may have the other's name. */
+export async function* jsonEntries(file: ByteSource, options: JsonOptions): Entries {
+  const { isRecord, encoding, isNamedAsLines } = options;
+  const start = await startOf(file, encoding);
+  const isLines = isNamedAsLines ? !/^\s*\[\s*\{/.test(start) : /^\s*\{.*\}\r?\n\s*\{/.test(start);
+  if (isLines) return yield* jsonLinesEntries(file, encoding);
   const cutter = new ValueCutter(file.name);
   let isObject: boolean | undefined;
   for await (const chunk of textChunks(file, encoding)) {

@@ -1,4 +1,3 @@
-import { UserError } from "../util/errors.ts";
 import { type ByteSource, textChunks } from "./encoding.ts";
 import { assertRowFits, type Entries } from "./entry.ts";
 
@@ -22,11 +21,8 @@ export async function* lineBatches(file: ByteSource, encoding?: string): AsyncGe
     count += lines.length;
     if (lines.length > 0) yield lines.map(trimmed);
   }
-  if (count === 0 && /\r.*\r/s.test(open)) {
-    throw new UserError(
-      `${file.name} ends its lines with CR alone, as old Mac programs did. Save it with LF or CRLF line ends.`,
-    );
-  }
+  // Excel for Mac ends lines with CR alone. In a file with no LF at all, that is all that they can mean.
+  if (count === 0 && /\r[^\r]+\r/.test(open)) return yield open.replace(/\r$/, "").split("\r");
   if (open !== "") yield [trimmed(open)];
 }
 

@@ -55,7 +55,9 @@ test("a JSON array gives what JSON.parse gives", async () => {
   const record = fc.record({ text, nested: fc.array(fc.record({ key: text, n: fc.integer() })) });
   await fc.assert(
     fc.asyncProperty(fc.array(record), pieceSize, fc.constantFrom(0, 2), async (records, size, indent) => {
-      const entries = await all(jsonEntries(inPieces(JSON.stringify(records, null, indent), size), () => true));
+      const entries = await all(
+        jsonEntries(inPieces(JSON.stringify(records, null, indent), size), { isRecord: () => true }),
+      );
       expect(entries.map(({ fields }) => fields)).toEqual(records);
     }),
   );

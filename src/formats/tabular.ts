@@ -38,8 +38,11 @@ function filledCells(row: CellRow): number {
 
 function tryLayout(head: string[], delimiter: string, quoted: boolean | undefined, options: TabularOptions): Layout {
   const rows = new CellSplitter({ delimiter, quoted }).push(head, true).filter((row) => filledCells(row) > 0);
+  // Columns at the end that are empty in every row are only padding.
+  const used = Math.max(0, ...rows.map(({ cells }) => cells.findLastIndex((cell) => cell !== "") + 1));
   const tally = new Map<number, number>();
-  for (const { cells } of rows) tally.set(cells.length, (tally.get(cells.length) ?? 0) + 1);
+  for (const size of rows.map(({ cells }) => Math.min(cells.length, Math.max(used, options.plainWidth === 1 ? 1 : 2))))
+    tally.set(size, (tally.get(size) ?? 0) + 1);
   const [width, times] = [...tally].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0] ?? [1, 0];
   // Only titles, which fill fewer cells than the header does, may stand above it.
   const known = rows.slice(0, MAX_TITLE_ROWS).find((row, index) => {
@@ -114,7 +117,10 @@ export async function* tabularEntries(file: ByteSource, options: TabularOptions)
       if (done) break;
       head = head.concat(value);
     }
-    const quoted = options.quoted ?? (options.format === "csv" || undefined);
+    const sample = head.slice(0, HEAD_LINES).filter((line) => line.trim() !== "");
+    // Some programs quote every cell of a TSV file.
+    const isAllQuoted = sample.length > 1 && sample.every((line) => /^"[^\t]*"(\t"[^\t]*")+$/.test(line));
+    const quoted = options.quoted ?? (options.format === "csv" || isAllQuoted || undefined);
     const layout = chooseLayout(head.slice(0, HEAD_LINES), quoted, options);
     const header = findHeader(layout, file.name, options);
     const names = columnNames(header?.cells ?? new Array(layout.width).fill(""));
@@ -122,7 +128,15 @@ export async function* tabularEntries(file: ByteSource, options: TabularOptions)
     if (header && header !== layout.rows[0])
       options.note(`${file.name}: skipped what stands above the header on line ${header.line}.`);
 
-    const splitter = new CellSplitter({ delimiter: layout.delimiter, quoted });
+    const isSpaced =
+      header !== undefined &&
+      header.cells.length > 1 &&
+      header.raw
+        .split(layout.delimiter)
+        .slice(1)
+        .every((cell) => /^ \S/.test(cell)) &&
+      !header.raw.startsWith(" ");
+    const splitter = new CellSplitter({ delimiter: layout.delimiter, quoted, isSpaced });
     splitter.width = names.length;
     const entriesOf = (rows: CellRow[]): Entry[] =>
       rows.filter(({ line }) => line > (header?.line ?? 0)).map((row) => toEntry(row, names, unnamed));

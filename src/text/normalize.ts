@@ -22,7 +22,9 @@ function decodeEntities(text: string): string {
 
 const UNSPACED = "[\\u0e00-\\u0eff\\u1000-\\u109f\\u1780-\\u17ff]";
 const CONTROLS = new RegExp(
-  "[\\0-\\x08\\x0e-\\x1f\\x7f-\\x84\\x86-\\x9f\\xad\\u202a-\\u202e\\u2060\\ufeff\\ufffe\\uffff]" +
+  // A terminal's colour code goes whole.
+  "\\x1b\\[[\\d;]*m|" +
+    "[\\0-\\x08\\x0e-\\x1f\\x7f-\\x84\\x86-\\x9f\\xad\\u202a-\\u202e\\u2060\\ufeff\\ufffe\\uffff]" +
     // A zero-width space is the word boundary of Thai, Lao, Burmese and Khmer; elsewhere it is litter.
     `|\\u200b(?<!${UNSPACED}.)(?!${UNSPACED})`,
   "g",

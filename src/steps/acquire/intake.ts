@@ -1,9 +1,12 @@
 /** Gives every record that is read a fate: a place in a shard, or a row among the rejects. */
+
 import type { TableContext } from "../../engine/step.ts";
 import { type Entry, type Fault, INVALID_ENCODING } from "../../formats/entry.ts";
+import type { InputFile } from "../../formats/input-file.ts";
 import type { Row } from "../../sql/database.ts";
 import { withStagedRows } from "../../sql/transfer.ts";
 import type { Table } from "../../store/table.ts";
+import { sum } from "../../util/collections.ts";
 import { UserError } from "../../util/errors.ts";
 import { formatCount } from "../../util/units.ts";
 import type { Original, OriginalMaker, Provenance } from "./originals.ts";
@@ -67,6 +70,7 @@ export class Intake {
   /** The limit left rows out. */
   isCutShort = false;
   private rejects: Row[] = [];
+  private reading = { files: [] as InputFile[], from: 0, to: 1, next: 0, finished: 0, size: 0 };
   private position = 0;
   /** How many positions went to new rows. A release's rows come after those read before them. */
   private newRows = 0;
@@ -76,6 +80,19 @@ export class Intake {
     languages: string[],
   ) {
     this.builder = new ShardBuilder(context.database, context.writer, languages);
+  }
+
+  /** Sets the files that are about to be read, and the part of all the work that they are. */
+  expect(files: InputFile[], from: number, to: number): void {
+    this.reading = { files, from, to, next: 0, finished: 0, size: sum(files.map(({ size }) => size)) };
+  }
+
+  reportProgress(): void {
+    const { reading } = this;
+    const { files, from, to, size } = reading;
+    while (files[reading.next]?.done === 1) reading.finished += files[reading.next++]!.size;
+    const underWay = sum(files.slice(reading.next, reading.next + 2).map((file) => file.done * file.size));
+    this.context.progress(this.kept, from + ((to - from) * (reading.finished + underWay)) / Math.max(1, size));
   }
 
   private place(row: Original): void {

@@ -48,8 +48,10 @@ function addressOf({ source, languages }: PlacedSource, url: string): Address {
   };
 }
 
-function onDisk(baseDir: string, path: string, at: number): LocatedFile[] {
-  const { files, root } = findFiles(baseDir, path);
+function onDisk({ baseDir, workDir }: PlanContext<unknown>, path: string, at: number): LocatedFile[] {
+  const { files: found, root } = findFiles(baseDir, path);
+  // A source such as "." must not take in the project's own work.
+  const files = found.filter((file) => !root || workDir === root || !file.startsWith(workDir + sep));
   if (files.length === 0)
     throw new SettingError(["sources", at, "path"], `there is no file at ${resolvePath(baseDir, path)}.`);
   const from = (folder: string, file: string): string => relative(folder, file).replaceAll(sep, "/");
@@ -79,11 +81,11 @@ export async function lockSource(
 }
 
 /** The files whose contents identify a source. For a remote path that is its listing, so the downloads need not be kept. */
-export function identifyingFiles({ baseDir, workDir }: PlanContext<unknown>, placed: PlacedSource): string[] {
+export function identifyingFiles(context: PlanContext<unknown>, placed: PlacedSource): string[] {
   return pathsOf(placed.source).flatMap((path) =>
     isRemote(path)
-      ? [lockPath(workDir, addressOf(placed, path))].filter((lock) => existsSync(lock))
-      : onDisk(baseDir, path, placed.at).map((file) => file.path),
+      ? [lockPath(context.workDir, addressOf(placed, path))].filter((lock) => existsSync(lock))
+      : onDisk(context, path, placed.at).map((file) => file.path),
   );
 }
 
@@ -92,12 +94,12 @@ export async function locateSources(
   context: TableContext<unknown>,
   sources: PlacedSource[],
 ): Promise<{ located: Located[][]; isCutShort: boolean }> {
-  const { baseDir, workDir, limit } = context;
+  const { workDir, limit } = context;
   const downloads: { size: number; fetch(onProgress: (bytes: number) => void): Promise<void> }[] = [];
   let isCutShort = false;
   const located = sources.map((placed) =>
     pathsOf(placed.source).map((path): Located => {
-      if (!isRemote(path)) return { files: onDisk(baseDir, path, placed.at) };
+      if (!isRemote(path)) return { files: onDisk(context, path, placed.at) };
       const address = addressOf(placed, path);
       const listing = lockedListing(workDir, address)!;
       // A few, where they may be the sides of a Moses corpus.

@@ -78,7 +78,7 @@ export class OriginalMaker {
   }
 
   /** Takes note of the columns of a batch, before its records are made. */
-  survey(records: Iterable<Fields | undefined>): void {
+  survey(records: (Fields | undefined)[]): void {
     const { names } = this;
     const known = names.size;
     for (const fields of records) {
@@ -91,7 +91,21 @@ export class OriginalMaker {
     const [missing] = this.map.missing;
     if (missing)
       throw new SettingError(["sources", at, "columns"], `${file} has no column "${missing}". ${listed([...names])}`);
-    if (languages.length === 2 && !hasText(this.map)) {
+    if (languages.length === 2 && names.size === 1 && !names.has("translation")) {
+      throw new SettingError(
+        ["sources", at],
+        `${file} has one column, and pairs need two. If it is not tab-separated, set "format: csv". For Moses files, give both: path: { ${languages[0]}: FILE, ${languages[1]}: FILE }.`,
+      );
+    }
+    const { source_text, target_text } = this.map.roles;
+    // "source" and "target" can also name the languages of a pair.
+    const holdTags = (fields?: Fields): boolean =>
+      !fields ||
+      !matchLanguages(
+        [source_text, target_text].map((column) => String(valueAt(fields, column))),
+        languages,
+      ).includes(-1);
+    if (languages.length === 2 && (!hasText(this.map) || (source_text === "source" && records.every(holdTags)))) {
       const example = names.has("column_1") ? ["1", "2"] : ["NAME", "NAME"];
       throw new SettingError(
         ["sources", at],

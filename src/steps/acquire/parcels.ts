@@ -64,7 +64,11 @@ function mosesPairs(files: InputFile[], languages: string[]): InputFile[][] {
     const [, stem, tag] = /^(.*?)([^./]+)(?:\.txt)?$/i.exec(file.plainName) ?? [];
     if (tag) families.set(stem!, [...(families.get(stem!) ?? []), { file, tag }]);
   }
-  return [...families.values()].flatMap((family) => {
+  // Failing a common stem, one file in each language is still a pair: test-src.eng.txt and test-ref.som.txt.
+  const tagged = [...families.values()]
+    .flat()
+    .filter(({ tag }) => languages.some((language) => sameLanguage(tag, language)));
+  return (tagged.length === 2 ? [tagged] : [...families.values()]).flatMap((family) => {
     const sides = matchLanguages(
       family.map(({ tag }) => tag),
       languages,
@@ -153,7 +157,7 @@ export async function parcelsOf(
     const moses =
       languages.length === 2
         ? ` For Moses files, give both: path: { ${languages[0]}: FILE, ${languages[1]}: FILE }.`
-        : "";
+        : ' For a parallel corpus, give the step two "languages".';
     refuse(
       `cannot tell the format of ${(skipped[0] ?? all[0])?.name ?? "an empty archive"}. Set "format" to one of ${FORMATS.join(", ")}.${moses}`,
     );

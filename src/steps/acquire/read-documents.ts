@@ -35,7 +35,7 @@ export async function isJsonDocument(
   if (format !== "json" || source.format || !file!.isFound || languages.length === 2) return false;
   const holdsText = (names: string[]): boolean => hasText(mapFields(names, source, languages));
   try {
-    for await (const entries of jsonEntries(file!, holdsText, source.encoding)) {
+    for await (const entries of jsonEntries(file!, { isRecord: holdsText, encoding: source.encoding })) {
       if (entries.length > 0) return !entries.some(({ fields }) => fields && holdsText(Object.keys(fields)));
     }
   } catch (error) {
@@ -102,6 +102,7 @@ export async function readDocuments(
     );
     if (tally.kept > 0) tallies.push(tally);
   }
-  context.progress(intake.kept);
+  for (const { files } of parcels) files[0]!.done = 1;
+  intake.reportProgress();
   return tallies;
 }

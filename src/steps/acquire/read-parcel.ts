@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import type { TableContext } from "../../engine/step.ts";
 import type { Entries } from "../../formats/entry.ts";
 import type { InputFile } from "../../formats/input-file.ts";
-import { jsonEntries, jsonLinesEntries } from "../../formats/json.ts";
+import { jsonEntries } from "../../formats/json.ts";
 import { withLineage } from "../../formats/lineage-file.ts";
 import { lineEntries } from "../../formats/lines.ts";
 import { mosesEntries } from "../../formats/moses.ts";
@@ -38,13 +38,11 @@ async function entriesOf(
     case "lines":
       return lineEntries(file, encoding);
     case "jsonl":
-      return jsonLinesEntries(file, encoding);
-    case "json":
-      return jsonEntries(
-        file,
-        (names) => names.includes("translation") || names.includes("messages") || holdsText(names),
-        encoding,
-      );
+    case "json": {
+      const isRecord = (names: string[]): boolean =>
+        names.includes("translation") || names.includes("messages") || holdsText(names);
+      return jsonEntries(file, { isRecord, encoding, isNamedAsLines: format === "jsonl" });
+    }
     case "tmx":
       requireLanguages(1);
       return (await import("../../formats/tmx.ts")).tmxEntries(file, languages, encoding);
@@ -106,8 +104,9 @@ async function readParquet(
         type: parquet.columns.find(({ name }) => name === extra.key)!.type,
       })),
     }));
-    context.progress(intake.kept);
     start += count;
+    file.done = Math.min(1, start / parquet.rows);
+    intake.reportProgress();
   }
 }
 
@@ -125,7 +124,7 @@ export async function readParcel(
     const entries = await entriesOf(parcel, provenance);
     for await (const batch of parcel.lineage ? withLineage(entries, parcel.lineage) : entries) {
       await intake.take(batch, maker, provenance, tally);
-      context.progress(intake.kept);
+      intake.reportProgress();
       if (intake.isCutShort) break;
     }
   }

@@ -1,8 +1,10 @@
+import { statSync } from "node:fs";
 import { posix } from "node:path";
 import * as z from "zod";
 import { defineStep, type TableContext } from "../../engine/step.ts";
 import { extractDocument } from "../../formats/documents/extract.ts";
 import { matchLanguages, sameLanguage } from "../../text/language-tags.ts";
+import { sum } from "../../util/collections.ts";
 import { SettingError, UserError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import { ROLES } from "./field-map.ts";
@@ -93,6 +95,7 @@ async function readSource(
   placed: PlacedSource,
   located: Located[],
   intake: Intake,
+  [from, to]: number[],
 ): Promise<void> {
   const cleanup: (() => void)[] = [];
   const tallies: FileTally[] = [];
@@ -102,6 +105,11 @@ async function readSource(
     const parcels = await parcelsOf(placed, located, context.note, cleanup);
     const provenanceOf = provenanceFor(context, placed, located, parcels);
     for (const parcel of parcels) if (await isJsonDocument(parcel, placed)) parcel.format = "text";
+    intake.expect(
+      parcels.flatMap(({ files }) => files),
+      from!,
+      to!,
+    );
     for (let next = 0; next < parcels.length && !intake.isCutShort; ) {
       const batch = parcels.slice(next, next + DOCUMENTS_A_THREAD * context.threads);
       const documents = batch.slice(0, [...batch.map(({ format }) => isDocument(format)), false].indexOf(false));
@@ -145,8 +153,13 @@ export const read = defineStep({
     if (revisions.length > 0) context.finding("revisions", Object.fromEntries(revisions));
     const intake = new Intake(context, languagesOf(context.settings));
     try {
-      for (const placed of sources)
-        if (!intake.isCutShort) await readSource(context, placed, located[placed.at]!, intake);
+      const sizes = located.map((paths) =>
+        sum(paths.flatMap(({ files }) => files.map(({ path }) => statSync(path).size))),
+      );
+      for (const placed of sources) {
+        const shares = [placed.at, placed.at + 1].map((end) => sum(sizes.slice(0, end)) / Math.max(1, sum(sizes)));
+        if (!intake.isCutShort) await readSource(context, placed, located[placed.at]!, intake, shares);
+      }
     } finally {
       await intake.builder.settle();
     }

@@ -6,7 +6,7 @@ import { literal, literalList } from "../../sql/quote.ts";
 import { withStagedRows } from "../../sql/transfer.ts";
 import { hasLineage, ROW_KEY } from "../../store/record.ts";
 import { toArray } from "../../util/collections.ts";
-import { formatCount } from "../../util/units.ts";
+import { formatCount, plural } from "../../util/units.ts";
 import { addTiesOf, type SplitContext, tieRelations } from "./split-ties.ts";
 
 export type HeldOutName = "dev" | "test";
@@ -147,7 +147,7 @@ export async function settleDrawn(
   );
   if (room > FRACTION_TOLERANCE * target) {
     context.note(
-      `${name} has ${formatCount(target - room)} rows, not ${formatCount(wanted)}: no other group of eligible rows is small enough to fit.`,
+      `${name} has ${plural(target - room, "row")}, not ${formatCount(wanted)}: no other group of eligible rows is small enough to fit.`,
     );
   }
 }

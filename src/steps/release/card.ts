@@ -3,6 +3,7 @@
 import { basename, isAbsolute } from "node:path";
 import { stringify } from "yaml";
 import { shownUrl } from "../../remote/http.ts";
+import type { TypedColumn } from "../../sql/quote.ts";
 import type { Run } from "../../store/project.ts";
 import { UNKNOWN_LICENSE } from "../../store/record.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
@@ -21,6 +22,7 @@ export interface CardFacts {
   languages: string[];
   isPairs: boolean;
   isPartial: boolean;
+  columns: TypedColumn[];
   tallies: Tally[];
   /** For each Hugging Face config, the file of each split. */
   dataFiles: Map<string, { split: string; path: string }[]>;
@@ -54,7 +56,25 @@ function withoutPrivateParts(key: unknown, value: unknown): unknown {
     : value.replace(/'\/[^'\n]*\/([^'/\n]+\.\w+)'/g, "'$1'");
 }
 
-function frontMatter({ languages, isPairs, tallies, dataFiles }: CardFacts): string {
+const HUB_TYPES: Record<string, string> = {
+  VARCHAR: "string",
+  BIGINT: "int64",
+  INTEGER: "int32",
+  DOUBLE: "float64",
+  FLOAT: "float32",
+  BOOLEAN: "bool",
+};
+
+/** Without these, the datasets library guesses types from the first rows, and fails on a column that starts with nulls. */
+function hubFeatures(columns: TypedColumn[]): object[] | undefined {
+  const features = columns.map(({ name, type }) =>
+    type.endsWith("[]") ? { name, sequence: HUB_TYPES[type.slice(0, -2)] } : { name, dtype: HUB_TYPES[type] },
+  );
+  return features.every(({ sequence, dtype }) => sequence ?? dtype) ? features : undefined;
+}
+
+function frontMatter({ languages, isPairs, tallies, dataFiles, columns }: CardFacts): string {
+  const features = hubFeatures(columns);
   const licenses = [...new Set(tallies.map(({ license }) => license ?? UNKNOWN_LICENSE))].sort();
   const hubLicense = (license: string): string =>
     /^(unknown|mit|apache-2\.0|cc0-1\.0|odc-by|odbl|mpl-2\.0|cc-by(-nc)?(-sa|-nd)?-[34]\.0)$/i.test(license)
@@ -65,12 +85,16 @@ function frontMatter({ languages, isPairs, tallies, dataFiles }: CardFacts): str
       language: languages.length > 0 ? languages.map((tag) => parseLanguageTag(tag)?.language ?? tag) : undefined,
       license: [...new Set(licenses.map(hubLicense))],
       task_categories: isPairs ? ["translation"] : undefined,
+      dataset_info:
+        features && dataFiles.size > 0
+          ? [...dataFiles.keys()].map((name) => ({ config_name: name, features }))
+          : undefined,
       configs:
         dataFiles.size > 0
           ? [...dataFiles].map(([name, files]) => ({ config_name: name, data_files: files }))
           : undefined,
     },
-    { version: "1.1", directives: false },
+    { version: "1.1", directives: false, aliasDuplicateObjects: false },
   );
 }
 

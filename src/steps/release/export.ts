@@ -218,6 +218,7 @@ It never overwrites a file that it did not write, or one that you edited since. 
         languages: table.languages,
         isPairs: holdsPairs(table),
         isPartial,
+        columns,
         dataFiles,
         steps: ancestors,
         seed: context.seed,

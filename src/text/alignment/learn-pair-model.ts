@@ -17,11 +17,11 @@ const CLEANING_ROUNDS = 4;
 
 /**
  * What length, numbers, names and punctuation are worth when nothing has been learned, in the order of
- * `PairModel.features`. Learning starts from these, and is pulled gently towards them.
+ * `PairModel.features`: a fit on news in five language pairs, rounded. Learning starts from these, and is pulled gently towards them.
  */
 const SURFACE_WEIGHTS = {
-  unrelated: [2, -3, -1, -3, 5, -4, -2, -1.5, -1.5, 3, 0, 0, 0, 0, 0, 0, 0, 1, 2],
-  partial: [7, -6, -2, -8, 0, 0, -1, -4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+  unrelated: [2, -3, -3.5, -2.5, 6.5, 1.5, -6.5, -2, -2, 2, 0, 0, 0, 0, 0, 0, -1, 1.5, 1],
+  partial: [6, -5, -4, -5.5, 1, 0, -2, -4.5, -1, 0, 0, 0, 0, 0, 0, 0, 3.5, -1.5, 0],
 };
 const KINDS = ["unrelated", "partial"] as const;
 type Kind = (typeof KINDS)[number];
