@@ -1,7 +1,9 @@
 /** corpusmith beside OpusFilter on the same work: normalize, rules, language ID and exact dedup, from files to files. */
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import {
   type Contender,
   corpusmithCommand,
@@ -13,7 +15,6 @@ import {
   race,
 } from "./support.ts";
 
-const ROUNDS = 5;
 const opusfilter = join(peer("opusfilter", ["opusfilter[pycld2]==3.3.1", "heliport==1.0.1"]), "opusfilter");
 
 const RULES = [
@@ -84,12 +85,27 @@ function tatoebaFiles(): string[] {
   });
 }
 
+/** Five numbered copies of the Bible: large enough that start-up no longer counts. */
+function largerFiles(files: string[]): string[] {
+  const folder = freshFolder("larger");
+  return files.map((file, side) => {
+    const lines = gunzipSync(readFileSync(file)).toString().trimEnd().split("\n");
+    writeFileSync(
+      join(folder, `${side}`),
+      [1, 2, 3, 4, 5].flatMap((copy) => lines.map((line) => `${copy} ${line}\n`)).join(""),
+    );
+    return join(folder, `${side}`);
+  });
+}
+
 const cores = availableParallelism();
-const corpora: [string, string[], string[]][] = [
-  ["Bible", ["de", "en"], ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`))],
-  ["Tatoeba", ["en", "fr"], tatoebaFiles()],
+const bible = ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`));
+const corpora: [corpus: string, languages: string[], files: string[], rounds: number][] = [
+  ["Bible", ["de", "en"], bible, 3],
+  ["Tatoeba", ["en", "fr"], tatoebaFiles(), 3],
+  ["Bible x 5", ["de", "en"], largerFiles(bible), 1],
 ];
-for (const [corpus, languages, files] of corpora) {
+for (const [corpus, languages, files, rounds] of corpora) {
   const setups: [number, string, number][] = [
     [7, "Cld2Filter", 1],
     [7, "Cld2Filter", cores],
@@ -97,12 +113,12 @@ for (const [corpus, languages, files] of corpora) {
     [3, "Cld2Filter", cores],
     [3, "HeliportSimpleFilter", cores],
   ];
-  const results = race([ours(languages, files), ...setups.map((setup) => theirs(languages, files, ...setup))], ROUNDS);
+  const results = race([ours(languages, files), ...setups.map((setup) => theirs(languages, files, ...setup))], rounds);
   const rows = results.map(({ name, seconds, kept }) => [
     name,
     seconds.toFixed(2),
     kept,
     `${(seconds / results[0]!.seconds).toFixed(1)}x`,
   ]);
-  printTable(`${corpus}, ${cores} cores, median of ${ROUNDS}`, [["", "seconds", "kept", "time against ours"], ...rows]);
+  printTable(`${corpus}, ${cores} cores, median of ${rounds}`, [["", "seconds", "kept", "time against ours"], ...rows]);
 }

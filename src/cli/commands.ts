@@ -23,6 +23,10 @@ function print(options: Options, result: unknown, text: () => string): void {
   console.log(options.json ? JSON.stringify(result, null, 2) : text());
 }
 
+function someOf(ids: string[]): string {
+  return ids.slice(0, 5).join(", ") + (ids.length > 5 ? `, and ${formatCount(ids.length - 5)} more` : "");
+}
+
 function statusTable(steps: corpusmith.StepStatus[]): string {
   const hasCost = steps.some(({ cost }) => cost);
   const rows = steps.map((step) => {
@@ -147,8 +151,8 @@ export async function trace(options: Options, id: string): Promise<void> {
       license: own.license,
       position: own.position,
       ancestors: traced.ancestors.join(" > "),
-      descendants: traced.descendants.join(", "),
-      duplicates: traced.duplicates.join(", "),
+      descendants: someOf(traced.descendants),
+      duplicates: someOf(traced.duplicates),
     };
     const hasFamily = traced.fates.some((fate) => fate.id !== id);
     const seen = new Set<string>();

@@ -3,7 +3,7 @@
 import { rmSync } from "node:fs";
 import type { Database } from "../sql/database.ts";
 import { columnNamed, hasLineage, textColumns } from "../store/record.ts";
-import { layOver, type Outcome, rowCount, type Table } from "../store/table.ts";
+import { layOver, type Outcome, rowCount, type Table, valueColumns } from "../store/table.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { SettingError } from "../util/errors.ts";
 import type { Lock } from "../util/lock.ts";
@@ -50,6 +50,7 @@ function describeRowWork(attempt: Attempt, database: Database): PassStep {
     uses: definition.uses,
     context: attempt.context,
     columns: { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) },
+    passesOn: [],
     dir: attempt.writer.dir,
   };
 }
@@ -66,6 +67,12 @@ async function runRowWork(session: Session, attempts: Attempt[]): Promise<{ pass
       attempt.input = layOver(previous.context.input, unwritten, previous.columns, { kept: [], rejected: [] }).table;
     }
     pass.steps.push(await inStep(attempt.step.name, () => describeRowWork(attempt, database)));
+  }
+  for (const [index, step] of pass.steps.entries()) {
+    const later = pass.steps.slice(index + 1).flatMap(({ columns }) => columns.reads);
+    step.passesOn = valueColumns(step.context.input, step.columns)
+      .map(({ name }) => name)
+      .filter((name) => later.includes(name));
   }
   const { registry } = plan.pipeline;
   const sampler = new Sampler(registry, pass.steps);

@@ -23,6 +23,8 @@ export interface PassStep {
   uses: string;
   context: StepContext<unknown> & { input: Table };
   columns: RowColumns;
+  /** The columns that it sets and a later step of the pass reads. */
+  passesOn: string[];
   /** Its staging folder. */
   dir: string;
 }
@@ -78,24 +80,36 @@ export function startStep(registry: Registry, workDir: string, step: PassStep): 
 }
 
 /** Gives a batch to a step, and returns the rows that it keeps, as it left them. */
-export async function applyStep(
-  step: StartedStep,
-  rows: Row[],
-  record?: (row: Row, verdict?: Verdict) => void,
-): Promise<Row[]> {
+export async function applyStep(step: StartedStep, rows: Row[], recorder?: ShardVerdicts): Promise<Row[]> {
   const verdicts = await inStep(step.context.name, () => step.apply(rows));
-  return rows.filter((row, index) => {
+  const kept: Row[] = [];
+  const { passesOn } = step;
+  for (let index = 0; index < rows.length; index++) {
+    const row = rows[index]!;
     const verdict = verdicts[index];
-    record?.(row, verdict);
-    if (verdict?.set) Object.assign(row, verdict.set);
-    return verdict?.reason === undefined;
-  });
+    recorder?.record(row, verdict);
+    if (verdict?.reason !== undefined) continue;
+    for (let column = 0; verdict?.set && column < passesOn.length; column++) {
+      const value = verdict.set[passesOn[column]!];
+      if (value !== undefined) row[passesOn[column]!] = value;
+    }
+    kept.push(row);
+  }
+  return kept;
 }
 
 /** The columns of the pass's input that any of its steps reads. */
 export function columnsRead(steps: readonly PassStep[]): Column[] {
   const names = new Set(steps.flatMap(({ columns }) => columns.reads));
-  return steps[0]!.context.input.columns.filter(({ name }) => names.has(name));
+  // A column that a step replaces, before anything reads it, is not the input's any more.
+  const isReplaced = (name: string): boolean =>
+    steps
+      .slice(
+        0,
+        steps.findIndex(({ columns }) => columns.reads.includes(name)),
+      )
+      .some(({ columns }) => columns.adds?.some((added) => added.name === name));
+  return steps[0]!.context.input.columns.filter(({ name }) => names.has(name) && !isReplaced(name));
 }
 
 /** Gathers one step's verdicts on one shard, in the shard's stored order. */
@@ -120,7 +134,7 @@ class ShardVerdicts {
     step.counts = this.result.counts;
   }
 
-  readonly record = (row: Row, verdict?: Verdict): void => {
+  record(row: Row, verdict?: Verdict): void {
     const key = row[ROW_KEY] as number;
     const index = key - this.shard * SHARD_SPAN;
     if (verdict?.reason === undefined) {
@@ -131,20 +145,22 @@ class ShardVerdicts {
       this.details[index] = verdict.detail;
       this.result.rejected[verdict.reason] = (this.result.rejected[verdict.reason] ?? 0) + 1;
     }
-    if (verdict?.set) {
-      for (const column of this.values) {
-        if (column.values.length === 0) column.values = new Array(this.kept.length);
-        column.values[index] = verdict.set[column.name];
-      }
+    if (!verdict) return;
+    for (let at = 0; verdict.set && at < this.values.length; at++) {
+      const column = this.values[at]!;
+      const value = verdict.set[column.name];
+      if (value === undefined) continue;
+      if (column.values.length === 0) column.values = new Array(this.kept.length);
+      column.values[index] = value;
     }
-    for (let column = 0; column < (verdict?.numbers?.length ?? 0); column++) {
+    for (let column = 0; column < (verdict.numbers?.length ?? 0); column++) {
       this.numbers[column] ??= new Float64Array(this.kept.length);
-      this.numbers[column]![index] = verdict!.numbers![column]!;
+      this.numbers[column]![index] = verdict.numbers![column]!;
     }
-    verdict?.children?.forEach((child, birth, all) => {
+    verdict.children?.forEach((child, birth, all) => {
       this.children.push({ ...child, _cs_parent: key, _cs_birth: birth, _cs_siblings: all.length });
     });
-  };
+  }
 
   async write(database: Database, workDir: string): Promise<void> {
     const writer = new RunWriter(workDir, this.step.dir);
@@ -213,7 +229,7 @@ export async function processShard(
   for (let batch of await fetchBatches(database, view, [{ name: ROW_KEY, type: "BIGINT" }, ...read], BATCH_ROWS)) {
     for (const [index, step] of steps.entries()) {
       const began = performance.now();
-      batch = await applyStep(step, batch, verdicts[index]!.record);
+      batch = await applyStep(step, batch, verdicts[index]);
       verdicts[index]!.result.seconds += (performance.now() - began) / 1000;
     }
   }

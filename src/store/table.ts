@@ -62,12 +62,18 @@ export interface ViewOptions {
   columns?: readonly string[];
   /** Adds `ROW_KEY`. */
   keyed?: boolean;
+  /** Every stored row, with `KEPT` to say which belong to the table. */
+  withDropped?: boolean;
   /** Only this shard. */
   shard?: number;
 }
 
 /** A parenthesized query for a table's rows, in order. */
-export function tableView(workDir: string, table: Table, { columns, keyed, shard }: ViewOptions = {}): string {
+export function tableView(
+  workDir: string,
+  table: Table,
+  { columns, keyed, shard, withDropped }: ViewOptions = {},
+): string {
   const chosen = columns?.map((name) => columnNamed(table, name)!) ?? visibleColumns(table);
   const keyLayer = table.verdicts?.layer ?? 0;
   const selected = chosen.map(({ name, storedAs, layers }) => {
@@ -82,7 +88,9 @@ export function tableView(workDir: string, table: Table, { columns, keyed, shard
     return `${parquetScan(shards.map((each) => join(workDir, dir, partName(name, each))))} l${index}`;
   });
   const conditions = { kept: `l${keyLayer}.${KEPT}`, rejected: `l${keyLayer}.${REASON} IS NOT NULL` };
-  const filter = table.verdicts ? ` WHERE ${conditions[table.verdicts.show]}` : "";
+  const belongs = table.verdicts ? conditions[table.verdicts.show] : "true";
+  if (withDropped) selected.push(`${belongs} AS ${KEPT}`);
+  const filter = withDropped ? "" : ` WHERE ${belongs}`;
   return `(SELECT ${selected.join(", ")} FROM ${scans.join(" POSITIONAL JOIN ")}${filter})`;
 }
 

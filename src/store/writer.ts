@@ -27,7 +27,8 @@ export interface Part {
   rows: number;
 }
 
-export const MAX_SHARD_ROWS = 100_000;
+/** What a row costs to process beside its text, in bytes of text. It also bounds the rows of a shard. */
+export const ROW_OVERHEAD = 160;
 
 /**
  * How much text shard `index` takes. Shards start small, so that a small corpus still spreads over the threads,
@@ -93,11 +94,11 @@ export class RunWriter {
     const blocks = `SELECT rowid // ${blockRows} AS block, sum(${sizes}) FROM _cs_result GROUP BY block ORDER BY block`;
     for await (const batch of database.batches<[number, number]>(blocks)) {
       for (const [block, size] of batch) {
-        if (bytes >= shardBytes(starts.length - 1) || block * blockRows - starts.at(-1)! >= MAX_SHARD_ROWS) {
+        if (bytes >= shardBytes(starts.length - 1)) {
           starts.push(block * blockRows);
           bytes = 0;
         }
-        bytes += size;
+        bytes += size + blockRows * ROW_OVERHEAD;
       }
     }
     // Parquet would round 128-bit integers, which is what SQL's sum() gives, to doubles.
@@ -142,21 +143,19 @@ export class RunWriter {
     const inputColumns = input.columns
       .map(({ name }) => name)
       .filter((name) => Object.values(columns.values ?? {}).some((sql) => sql.includes(`input.${name}`)));
-    await mapConcurrently(input.storedRows, 2, (rows, shard) => {
+    await mapConcurrently(input.storedRows, 3, (rows, shard) => {
       const first = shard * SHARD_SPAN;
+      const stored = tableView(this.workDir, input, { shard, keyed: true, columns: inputColumns, withDropped: true });
       return database.withConnection((connection) =>
         this.writePart(
           connection,
           "verdicts",
           shard,
-          `SELECT stored.${ROW_KEY}, input.${ROW_KEY} IS NOT NULL AND verdict.${REASON} IS NULL AS ${KEPT},
+          `SELECT input.${ROW_KEY}, input.${KEPT} AND verdict.${REASON} IS NULL AS ${KEPT},
              verdict.${REASON}::VARCHAR AS ${REASON}, verdict.${DETAIL}::VARCHAR AS ${DETAIL} ${values.join("")}
-           FROM range(${first}, ${first + rows}) stored(${ROW_KEY})
-           LEFT JOIN ${tableView(this.workDir, input, { shard, keyed: true, columns: inputColumns })} input
-             ON input.${ROW_KEY} = stored.${ROW_KEY}
-           LEFT JOIN (FROM _cs_verdicts WHERE ${ROW_KEY} BETWEEN ${first} AND ${first + rows}) verdict
-             ON verdict.${ROW_KEY} = stored.${ROW_KEY}
-           ORDER BY stored.${ROW_KEY}`,
+           FROM ${stored} input LEFT JOIN (FROM _cs_verdicts WHERE ${ROW_KEY} BETWEEN ${first} AND ${first + rows}) verdict
+             ON verdict.${ROW_KEY} = input.${ROW_KEY}
+           ORDER BY input.${ROW_KEY}`,
         ),
       );
     });

@@ -37,7 +37,7 @@ export class FamiliarWords {
     this.known = new IntSet().load(hashes);
   }
 
-  /** The share of a text's words, numbers apart, that are familiar. */
+  /** The share of a text's words, numbers apart, that are familiar. Beside two or more, one stranger is not counted. */
   shareOf(text: string): number {
     if (this.known.size === 0) return 0;
     const { known } = this;
@@ -50,6 +50,6 @@ export class FamiliarWords {
       total++;
       if (known.has(hashes[index]!)) familiar++;
     }
-    return familiar / Math.max(1, total);
+    return familiar >= 2 && familiar === total - 1 ? 1 : familiar / Math.max(1, total);
   }
 }

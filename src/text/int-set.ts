@@ -3,16 +3,16 @@ export class IntSet {
   size = 0;
   private keys = new Int32Array(64);
   /** A slot is in use when its stamp is the current one. */
-  private stamps = new Uint32Array(64);
+  private stamps = new Int32Array(64);
   private stamp = 1;
   private shift = 26;
 
   /** Empties the set, and makes room for `capacity` values. */
   reset(capacity: number): this {
     const bits = Math.max(6, 33 - Math.clz32(capacity));
-    if (this.keys.length < 2 ** bits || this.stamp === 0xffffffff) {
-      this.keys = new Int32Array(2 ** bits);
-      this.stamps = new Uint32Array(2 ** bits);
+    if (this.keys.length < 1 << bits || this.stamp === 0x3fffffff) {
+      this.keys = new Int32Array(1 << bits);
+      this.stamps = new Int32Array(1 << bits);
       this.stamp = 0;
     }
     this.shift = 32 - bits;

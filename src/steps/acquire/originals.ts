@@ -82,7 +82,7 @@ export class OriginalMaker {
     const { names } = this;
     const known = names.size;
     for (const fields of records) {
-      for (const key in fields) if (key.isWellFormed()) names.add(key);
+      for (const key in fields) if (!names.has(key) && key.isWellFormed()) names.add(key);
       if (isPlainObject(fields?.translation)) for (const key in fields.translation) names.add(`translation.${key}`);
     }
     if (names.size === known) return;

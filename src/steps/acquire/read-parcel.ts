@@ -11,7 +11,7 @@ import { mosesEntries } from "../../formats/moses.ts";
 import { ParquetFile } from "../../formats/parquet.ts";
 import { tabularEntries } from "../../formats/tabular.ts";
 import { LINEAGE } from "../../store/record.ts";
-import { MAX_SHARD_ROWS } from "../../store/writer.ts";
+import { ROW_OVERHEAD } from "../../store/writer.ts";
 import { SettingError } from "../../util/errors.ts";
 import { hasText, mapFields } from "./field-map.ts";
 import { FileTally, type Intake } from "./intake.ts";
@@ -93,7 +93,7 @@ async function readParquet(
   const [sample] = await parquet.entries(database, parquet.range(0, 1), ["translation"]);
   maker.survey([{ ...Object.fromEntries(parquet.columns.map(({ name }) => [name, null])), ...sample?.fields }]);
   for (let start = 0; start < parquet.rows && !intake.isCutShort; ) {
-    const count = Math.min(MAX_SHARD_ROWS, Math.ceil(intake.builder.capacityBytes / parquet.rowBytes));
+    const count = Math.ceil(intake.builder.capacityBytes / (parquet.rowBytes + ROW_OVERHEAD));
     const relation = parquet.range(start, count);
     const roles = Object.values(maker.map.roles).flatMap((column) => (column ? [column, column.split(".")[0]!] : []));
     const entries = await parquet.entries(database, relation, [...roles, ...(maker.map.isRelease ? LINEAGE : [])]);

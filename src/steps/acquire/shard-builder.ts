@@ -8,7 +8,7 @@ import { mergeShapes, type Shape, shapeOf, sqlTypeOf, widen } from "../../sql/sh
 import { type ColumnValues, withStagedRows } from "../../sql/transfer.ts";
 import { type Column, LINEAGE_COLUMNS, PAIR_COLUMNS, ROW_KEY, SHARD_SPAN } from "../../store/record.ts";
 import { partName, type Table } from "../../store/table.ts";
-import { MAX_SHARD_ROWS, type Part, type RunWriter, shardBytes } from "../../store/writer.ts";
+import { type Part, ROW_OVERHEAD, type RunWriter, shardBytes } from "../../store/writer.ts";
 import { readJsonCache, writeJson } from "../../util/files.ts";
 import type { Original } from "./originals.ts";
 
@@ -51,8 +51,9 @@ export class ShardBuilder {
 
   /** Returns whether the shard is now full. */
   add(row: Original): boolean {
-    this.bytes += row.size;
-    return this.rows.push(row) >= MAX_SHARD_ROWS || this.bytes >= this.capacityBytes;
+    this.rows.push(row);
+    this.bytes += row.size + ROW_OVERHEAD;
+    return this.bytes >= this.capacityBytes;
   }
 
   private widenColumn(name: string, shape: Shape, row?: Original): void {

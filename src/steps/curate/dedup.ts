@@ -38,18 +38,23 @@ where the dropped copies of a row came from.`,
         ? (row: Record<string, unknown>): string[] => columns.map((name) => asLabel(row[name]) ?? "")
         : sidesReader(context.input);
       // Folded text has no tabs, so the sides cannot run together.
+      const contentOf = (texts: string[]): string => {
+        let content = fold(texts[0]!);
+        for (let side = 1; side < texts.length; side++) content += `\t${fold(texts[side]!)}`;
+        return content;
+      };
       return (rows) =>
-        rows.map((row) => ({ set: { content_hash: hash("sha256", textsOf(row).map(fold).join("\t")).slice(0, 32) } }));
+        rows.map((row) => ({ set: { content_hash: hash("sha256", contentOf(textsOf(row))).slice(0, 32) } }));
     },
   },
   async run(context) {
     const hashes = context.project.view(context.table, { keyed: true, columns: ["content_hash"] });
-    // As a number, the hash takes a third of the memory.
-    const keyed = `(SELECT ${ROW_KEY}, content_hash::UUID AS content FROM ${hashes})`;
+    // Only rows whose 64-bit hash repeats are grouped by the whole one, which keeps the index small.
     await context.database.run(
-      `CREATE OR REPLACE TABLE _cs_links AS SELECT ${ROW_KEY}, target FROM ${keyed}
-       JOIN (SELECT content, min(${ROW_KEY}) AS target FROM ${keyed} GROUP BY content HAVING count(*) > 1) USING (content)
-       WHERE ${ROW_KEY} <> target`,
+      `CREATE OR REPLACE TABLE _cs_links AS
+       SELECT ${ROW_KEY}, min(${ROW_KEY}) OVER (PARTITION BY content_hash) AS target FROM ${hashes}
+       WHERE hash(content_hash) IN (SELECT hash(content_hash) AS key FROM ${hashes} GROUP BY key HAVING count(*) > 1)
+       QUALIFY ${ROW_KEY} <> target`,
     );
     return rejectCopies(context, { links: "_cs_links", reason: "duplicate" });
   },

@@ -123,6 +123,7 @@ function overlap(): Measure {
 }
 
 function loops(sides: Words[]): boolean {
+  if (sides.every(({ count }) => count < 4)) return false;
   const found = sides.map(longestRepetition);
   return found.some(({ times, words }, index) => {
     if (sides.length === 1) return times >= 4 && words >= Math.max(10, 0.3 * sides[0]!.words);

@@ -30,7 +30,9 @@ const settings = z.strictObject({
 type Context = StepContext<z.infer<typeof settings>>;
 
 export const DETECTED_LANGUAGE = "detected_lang";
-const SAMPLE_PAIRS = 2000;
+const SAMPLE_PAIRS = 4000;
+/** Of those, as many as have this much text: short sentences hold few words to learn. */
+const SAMPLE_CHARACTERS = 400_000;
 
 /** The detector's code for each language to check; undefined for a side that is skipped. */
 function codesFor({ input, settings: { skip, languages } }: Context): (string | undefined)[] {
@@ -138,7 +140,11 @@ For documents, it adds \`detected_lang\`. With no language to expect, it rejects
       rows: ({ input }) => (holdsPairs(input) ? SAMPLE_PAIRS : 0),
       learn(sample, context): number[][] {
         if (!holdsPairs(context.input)) return [];
-        const pairs = sample.map(sidesReader(context.input));
+        let room = SAMPLE_CHARACTERS;
+        const pairs = sample.map(sidesReader(context.input)).filter(([first, second]) => {
+          room -= first!.length + second!.length;
+          return room > 0;
+        });
         return codesFor(context).map((code, side) => {
           if (code === undefined) return [];
           const confirmed = pairs

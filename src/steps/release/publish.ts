@@ -54,7 +54,7 @@ export async function publish(
 
   let done = 0;
   try {
-    const outputs = await mapConcurrently(files, context.threads, async ({ path, write }): Promise<OutputFile> => {
+    const outputs = await mapConcurrently(files, context.threads + 1, async ({ path, write }): Promise<OutputFile> => {
       mkdirSync(dirname(path), { recursive: true });
       await write(temporaryPath(path));
       context.progress(0, ++done / files.length);
