@@ -98,20 +98,18 @@ export interface Contender {
   kept(folder: string): number;
 }
 
-/** Times whole processes, taking turns so that the machine's moods fall on all alike. Gives each one's median. */
+/** Times whole processes, and gives each one's median. Its runs follow each other, so that its programs stay in the file cache. */
 export function race(contenders: Contender[], rounds: number): { name: string; seconds: number; kept: number }[] {
-  const results = contenders.map(({ name }) => ({ name, times: [] as number[], kept: 0 }));
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, contender] of contenders.entries()) {
+  return contenders.map(({ name, prepare, kept }) => {
+    const times = Array.from({ length: rounds }, () => {
       const folder = freshFolder("race");
-      const command = contender.prepare(folder);
+      const command = prepare(folder);
       const began = performance.now();
       execute(command, folder);
-      results[index]!.times.push((performance.now() - began) / 1000);
-      results[index]!.kept = contender.kept(folder);
-    }
-  }
-  return results.map(({ name, times, kept }) => ({ name, seconds: quantile(times, 0.5), kept }));
+      return (performance.now() - began) / 1000;
+    });
+    return { name, seconds: quantile(times, 0.5), kept: kept(join(WORK, "race")) };
+  });
 }
 
 /** Writes a config, and returns the command that runs it. JSON is YAML too. */

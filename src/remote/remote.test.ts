@@ -87,6 +87,15 @@ describe("a URL", () => {
     expect(await texts(await space.read(`${origin}/a.jsonl`, [], { refresh: true }))).toEqual(["new"]);
   });
 
+  test("has its signature in no exported file", async () => {
+    const { origin } = await serve(({ send }) => send(200, jsonLines([{ text: "a" }])));
+    const space = project();
+    const raw = { uses: "read", sources: [`${origin}/a.jsonl?signature=secret`] };
+    await space.run({ raw, release: { uses: "export", reports: true, stages: true } });
+    expect(space.snapshot("release")["README.md"]).toContain("/a.jsonl");
+    expect(JSON.stringify(space.snapshot("release"))).not.toContain("secret");
+  });
+
   test("is refused when its checksum is wrong, or it is not there", async () => {
     const { origin } = await serve(({ path, send }) => (path === "/a.jsonl" ? send(200, "{}") : send(404)));
     await expect(project().read({ path: `${origin}/a.jsonl`, sha256: "0".repeat(64) })).rejects.toThrow(

@@ -8,11 +8,6 @@ import { Words } from "./words.ts";
 /** One sentence could be a false confirmation, or a quotation. */
 const MIN_SENTENCES = 2;
 
-function isNumber(words: Words, index: number): boolean {
-  const code = words.text.charCodeAt(words.starts[index]!);
-  return code >= 48 && code <= 57;
-}
-
 /** The hashes of the words that recur in `sentences`. */
 export function recurringWords(sentences: readonly string[]): number[] {
   const words = new Words();
@@ -46,7 +41,7 @@ export class FamiliarWords {
     let total = 0;
     let familiar = 0;
     for (let index = 0; index < count; index++) {
-      if (digits > 0 && isNumber(words, index)) continue;
+      if (digits > 0 && words.isNumber(index)) continue;
       total++;
       if (known.has(hashes[index]!)) familiar++;
     }

@@ -1,5 +1,7 @@
 /** Compares the numbers of a sentence and its translation, across digits, separators and units of counting. */
+
 import { DIGIT, describe, foldedOf, kindOf, traits } from "./characters.ts";
+import { mix, type Words } from "./words.ts";
 
 /** Digits joined by separators, or by a space before a group of three. */
 const NUMBER = /\d+(?:[.,:'’٫٬，]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*/g;
@@ -40,7 +42,7 @@ function withAsciiDigits(text: string): string {
 }
 
 /** Each number as its groups of digits: "1,250.5" is ["1", "250", "5"]. */
-export function numbersIn(text: string): string[][] {
+function numbersIn(text: string): string[][] {
   return (withAsciiDigits(text).match(NUMBER) ?? []).map((number) => number.split(/\D/));
 }
 
@@ -66,6 +68,20 @@ export interface NumberComparison {
   shared: number;
   onlyFirst: number;
   onlySecond: number;
+}
+
+/** A quick test that settles most pairs: every digit of both texts is in a number, and they have the same ones, in order. */
+export function haveSameNumbers(first: Words, second: Words): boolean {
+  const summary = (words: Words): number => {
+    let [hashes, digits] = [0, 0];
+    for (let index = 0; index < words.count; index++) {
+      if (!words.isNumber(index)) continue;
+      hashes = mix(hashes ^ words.hashes[index]!);
+      for (let at = words.starts[index]!; (words.text.charCodeAt(at) - 48) >>> 0 < 10; at++) digits++;
+    }
+    return digits === words.digits ? hashes : Number.NaN;
+  };
+  return summary(first) === summary(second);
 }
 
 /** Enough for any sentence, and a bound on the work for a table pasted into one. */

@@ -63,10 +63,6 @@ const paragraphRepeats = perText(({ text }) => repeatsAmong(text.trim().split(/\
 
 const STOP_WORDS = [...new Words().scan("the be to of and that have with").hashes.subarray(0, 8)];
 
-function isNumeral({ text, starts }: Words, index: number): boolean {
-  return (text.charCodeAt(starts[index]!) - 48) >>> 0 < 10;
-}
-
 const GOPHER_QUALITY: WebRule[] = [
   { name: "gopher_word_count", value: (words) => words.words, min: 50, max: 100_000 },
   {
@@ -92,7 +88,7 @@ const GOPHER_QUALITY: WebRule[] = [
     name: "gopher_alphabetic_words",
     value(words) {
       let numerals = 0;
-      for (let index = 0; words.digits > 0 && index < words.count; index++) if (isNumeral(words, index)) numerals++;
+      for (let index = 0; words.digits > 0 && index < words.count; index++) if (words.isNumber(index)) numerals++;
       return 1 - numerals / Math.max(1, words.words);
     },
     min: 0.8,

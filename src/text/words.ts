@@ -181,6 +181,11 @@ export class Words {
     return written;
   }
 
+  /** Whether a token starts with an ASCII digit. */
+  isNumber(index: number): boolean {
+    return (this.text.charCodeAt(this.starts[index]!) - 48) >>> 0 < 10;
+  }
+
   /** 52 bits that are equal for texts with the same tokens. A text with no tokens is hashed as it is. */
   fingerprint(): number {
     const { hashes, count, text } = this;

@@ -5,7 +5,7 @@ import { SCRIPTS } from "../../text/characters.ts";
 import { IntSet } from "../../text/int-set.ts";
 import { lengthSkew } from "../../text/length-ratio.ts";
 import { markupLength } from "../../text/markup.ts";
-import { compareNumbers } from "../../text/numbers.ts";
+import { compareNumbers, haveSameNumbers } from "../../text/numbers.ts";
 import { endingOf, longestRepetition } from "../../text/sentence-shape.ts";
 import type { Words } from "../../text/words.ts";
 import { sum } from "../../util/collections.ts";
@@ -148,6 +148,7 @@ function pairRules(settings: RuleSettings, norms: Norms): Rule[] {
   const numbersDiffer = ([first, second]: Words[]): boolean => {
     const isStrict = settings.numbers === "strict";
     if (isStrict ? first!.digits + second!.digits === 0 : first!.digits * second!.digits === 0) return false;
+    if (haveSameNumbers(first!, second!)) return false;
     const { onlyFirst, onlySecond } = compareNumbers(first!.text, second!.text);
     return (isStrict ? onlyFirst + onlySecond : onlyFirst * onlySecond) > 0;
   };

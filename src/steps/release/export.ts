@@ -2,6 +2,8 @@ import { basename, join, relative, sep } from "node:path";
 import * as z from "zod";
 import { defineStep, type TableContext } from "../../engine/step.ts";
 import { resolvePath } from "../../formats/paths.ts";
+import { shownUrl } from "../../remote/http.ts";
+import { isRemote } from "../../remote/remote.ts";
 import { identifier, literal } from "../../sql/quote.ts";
 import type { Run } from "../../store/project.ts";
 import { columnNamed, hasLineage, holdsPairs } from "../../store/record.ts";
@@ -98,6 +100,10 @@ async function partsBy(
   if (names.length === 0 || (column === "split" && names.length > MAX_SPLITS)) return [[whole, "true"]];
   const rank = (name: string): number => (SPLIT_ORDER.indexOf(name) + 4) % 4;
   return names.sort((a, b) => rank(a) - rank(b)).map((name) => [name || "unassigned", `${value} = ${literal(name)}`]);
+}
+
+function withoutCredentials(_key: string, value: unknown): unknown {
+  return typeof value === "string" && isRemote(value) ? shownUrl(value) : value;
 }
 
 function pairSuffix(table: Table, direction = table.languages): string {
@@ -206,7 +212,7 @@ It never overwrites a file that it did not write, or one that you edited since. 
           files.push(
             textFile(
               join(folder, `${run.step}.json`),
-              `${JSON.stringify({ step: run.step, uses: run.uses, ...run.report }, null, 2)}\n`,
+              `${JSON.stringify({ step: run.step, uses: run.uses, ...run.report }, withoutCredentials, 2)}\n`,
             ),
           );
       }
