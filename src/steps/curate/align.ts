@@ -35,6 +35,8 @@ const STRETCH_ROWS = 10_000;
 /** Rows either side of a run that are examined with it, since its edges are only roughly known. */
 const MARGIN_ROWS = 2 * MAX_SHIFT;
 const MAX_REPORTED_RUNS = 1000;
+/** A pair that scores lower is called misaligned, even if its lengths also suggest a cut. */
+const CLEARLY_UNRELATED = -4;
 
 interface ScoredRows {
   keys: Float64Array;
@@ -225,7 +227,7 @@ With fewer than ${MIN_PAIRS_TO_LEARN} pairs it uses only the surface evidence, a
         name: "is_partial",
         type: "BOOLEAN",
         values: Uint8Array.from(scored.partial, (partial, row) =>
-          Number(scored.unrelated[row]! > Math.max(0, partial)),
+          Number(scored.unrelated[row]! > Math.max(CLEARLY_UNRELATED, partial)),
         ),
       },
     ];
