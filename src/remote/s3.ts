@@ -66,7 +66,10 @@ function objectAt(base: string, key: string, name: string, size: string | undefi
 }
 
 async function listObjects(base: string, pattern: string, authorize: Authorize): Promise<RemoteFile[]> {
-  const prefix = literalStart(pattern);
+  const start = literalStart(pattern);
+  // Given half a folder's name, SeaweedFS ends a paged listing at the first folder. So a glob over folders lists their parent.
+  const spansFolders = /\/|\*\*/.test(pattern.slice(start.length));
+  const prefix = spansFolders ? start.replace(/[^/]*$/, "") : start;
   const matches = pathMatcher(pattern);
   const files: RemoteFile[] = [];
   let token: string | undefined;
