@@ -21,10 +21,6 @@ interface TreeEntry {
 const ADDRESS =
   /^hf:\/\/(?:(datasets|models)\/)?([^/@]+(?:\/[^/@]+)?)(?:@(refs\/(?:convert|pr)\/[^/]+|[^/]+))?(?:\/(.*))?$/;
 
-export function hubRepository(url: string): string | undefined {
-  return ADDRESS.exec(url)?.[2];
-}
-
 /** The token from the environment, or the one that "hf auth login" saved. */
 const authorize: Authorize = (): Record<string, string> => {
   const { HF_TOKEN, HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = process.env;

@@ -26,6 +26,11 @@ export class QueryError extends UserError {
     super(QueryError.withoutData(fullMessage));
   }
 
+  /** The message without its excerpt of the SQL, for a query that we wrapped around what the user wrote. */
+  get summary(): string {
+    return this.message.split("\n\nLINE")[0]!;
+  }
+
   private static withoutData(message: string): string {
     if (message.startsWith("Out of Memory")) {
       return `${message.split("\n")[0]}. Raise "memory" at the top of the config, for example "memory: 8GB".`;

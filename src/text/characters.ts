@@ -31,6 +31,8 @@ const WEIGHTS: Record<string, [tenthsOfLetter: number, quartersOfWord?: number]>
   Hang: [22],
   Ethi: [17],
 };
+/** A character class for Thai, Lao, Burmese and Khmer, whose word boundaries take a dictionary to find. */
+export const SOUTHEAST_ASIAN = "[\\u0e00-\\u0eff\\u1000-\\u109f\\u1780-\\u17ff]";
 export const QUARTERS_OF_WORD = 4;
 
 /**

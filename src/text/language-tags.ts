@@ -47,11 +47,6 @@ export function sameLanguage(a: string, b: string): boolean {
   return affinity(a, b) > 0;
 }
 
-/** Whether two tags say exactly the same, so that nothing could tell two sides apart. */
-export function identicalLanguage(a: string, b: string): boolean {
-  return affinity(a, b) === 4;
-}
-
 /** For each wanted language, the index of the found tag that fits it best, or -1. No tag serves twice. */
 export function matchLanguages(found: readonly string[], wanted: readonly string[]): number[] {
   const chosen = wanted.map(() => -1);

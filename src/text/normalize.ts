@@ -1,5 +1,7 @@
 /** Repairs that are safe in every script. Joiners, direction marks and variation selectors carry meaning, and stay. */
+
 import { decodeHTMLStrict } from "entities/decode";
+import { SOUTHEAST_ASIAN } from "./characters.ts";
 import { isEvenlySpaced } from "./fold.ts";
 import { stripHtml } from "./markup.ts";
 import { repairMojibake } from "./mojibake.ts";
@@ -20,13 +22,12 @@ function decodeEntities(text: string): string {
   return text.includes("&") ? decodeHTMLStrict(text.replace(ESCAPED_TWICE, "&")) : text;
 }
 
-const UNSPACED = "[\\u0e00-\\u0eff\\u1000-\\u109f\\u1780-\\u17ff]";
 const CONTROLS = new RegExp(
   // A terminal's colour code goes whole.
   "\\x1b\\[[\\d;]*m|" +
     "[\\0-\\x08\\x0e-\\x1f\\x7f-\\x84\\x86-\\x9f\\xad\\u202a-\\u202e\\u2060\\ufeff\\ufffe\\uffff]" +
     // A zero-width space is the word boundary of Thai, Lao, Burmese and Khmer; elsewhere it is litter.
-    `|\\u200b(?<!${UNSPACED}.)(?!${UNSPACED})`,
+    `|\\u200b(?<!${SOUTHEAST_ASIAN}.)(?!${SOUTHEAST_ASIAN})`,
   "g",
 );
 

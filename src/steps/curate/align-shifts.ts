@@ -1,7 +1,7 @@
 /** Looks into runs of unrelated pairs for shifted rows, and finds each one's true partner. */
 import type { TableContext } from "../../engine/step.ts";
 import type { Row } from "../../sql/database.ts";
-import { fetchRows } from "../../sql/transfer.ts";
+import { fetchInOrder } from "../../store/keyed-rows.ts";
 import { PAIR_COLUMNS, ROW_KEY, SHARD_SPAN } from "../../store/record.ts";
 import { sidesReader } from "../../store/sides.ts";
 import { chanceAligned } from "../../text/alignment/noise.ts";
@@ -39,17 +39,17 @@ export class StretchReader {
   async between(firstKey: number, lastKey: number): Promise<Row[]> {
     const { database, project, table } = this.context;
     const names = ["id", "position", ...PAIR_COLUMNS];
-    const columns = [{ name: ROW_KEY, type: "BIGINT" }, ...table.columns.filter(({ name }) => names.includes(name))];
+    const columns = table.columns.filter(({ name }) => names.includes(name));
     let found: Row[] = [];
     for (let shard = Math.floor(firstKey / SHARD_SPAN); shard <= Math.floor(lastKey / SHARD_SPAN); shard++) {
       if (shard !== this.shard)
-        this.rows = await fetchRows(database, project.view(table, { shard, keyed: true, columns: names }), columns);
+        this.rows = await fetchInOrder(database, project.view(table, { shard, keyed: true, columns: names }), columns);
       this.shard = shard;
       found = found.concat(
         this.rows.filter((row) => (row[ROW_KEY] as number) >= firstKey && (row[ROW_KEY] as number) <= lastKey),
       );
     }
-    return found.sort((a, b) => (a[ROW_KEY] as number) - (b[ROW_KEY] as number));
+    return found;
   }
 }
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
 import { defineStep } from "../../engine/step.ts";
-import { fetchRows } from "../../sql/transfer.ts";
-import { columnNamed, LINEAGE, ROW_KEY, type Schema, textColumns } from "../../store/record.ts";
+import { fetchInOrder } from "../../store/keyed-rows.ts";
+import { columnNamed, LINEAGE, type Schema, textColumns } from "../../store/record.ts";
 import { visibleColumns } from "../../store/table.ts";
 import { NgramIndex } from "../../text/ngram-index.ts";
 import { toArray } from "../../util/collections.ts";
@@ -78,8 +78,7 @@ Each thread holds the benchmarks in memory.`,
           const chosen = columnsOf(table, settings.benchmark_columns, ["benchmark_columns"]);
           const columns = table.columns.filter(({ name }) => name === "id" || chosen.includes(name));
           const view = project.view(table, { keyed: true, columns: columns.map(({ name }) => name) });
-          const rows = await fetchRows(database, view, [{ name: ROW_KEY, type: "BIGINT" }, ...columns]);
-          rows.sort((a, b) => (a[ROW_KEY] as number) - (b[ROW_KEY] as number));
+          const rows = await fetchInOrder(database, view, columns);
           const idOf = (row: (typeof rows)[number], index: number): string =>
             String(columnNamed(table, "id") ? row.id : index);
           items = items.concat(

@@ -2,7 +2,7 @@
 import { closeSync, openSync, readSync, writevSync } from "node:fs";
 import { requireTaggedText } from "../../engine/columns.ts";
 import type { TableContext } from "../../engine/step.ts";
-import { fetchRows } from "../../sql/transfer.ts";
+import { fetchInOrder } from "../../store/keyed-rows.ts";
 import { ROW_KEY, SHARD_SPAN } from "../../store/record.ts";
 import type { RowIndex } from "../../store/row-index.ts";
 import { sidesReader } from "../../store/sides.ts";
@@ -111,7 +111,7 @@ export async function verifyCandidates(
   const { database, project, table, writer } = context;
   const clusters = new Clusters(index.size, matching);
   const names = requireTaggedText(table);
-  const columns = [{ name: ROW_KEY, type: "BIGINT" }, ...names.map((name) => ({ name, type: "VARCHAR" }))];
+  const columns = names.map((name) => ({ name, type: "VARCHAR" }));
   const sidesOf = sidesReader(table);
   const shinglers = [new Shingles(matching.ngram), new Shingles(matching.ngram)];
   const stored = new ShingleFile(writer.path("shingles.bin"), index.size);
@@ -135,8 +135,8 @@ export async function verifyCandidates(
       }
       const involved = `(FROM ${project.view(table, { shard, keyed: true, columns: names })}
         WHERE ${ROW_KEY} IN (${wanted} UNION ALL SELECT later ${candidates}))`;
-      const rows = await fetchRows(database, involved, columns);
-      for (const row of rows.sort((a, b) => (a[ROW_KEY] as number) - (b[ROW_KEY] as number))) {
+      const rows = await fetchInOrder(database, involved, columns);
+      for (const row of rows) {
         const key = row[ROW_KEY] as number;
         const sides = sidesOf(row).map((text, side) => shinglers[side]!.of(text).all);
         stored.offer(index.indexOf(key), sides);

@@ -90,7 +90,7 @@ which can be shown, queried and exported.`,
       try {
         await connection.run(`CREATE OR REPLACE TABLE _cs_answer AS FROM ${userQuery(context.settings.query)}`);
       } catch (error) {
-        throw error instanceof QueryError ? new SettingError(["query"], error.message.split("\n\nLINE")[0]!) : error;
+        throw error instanceof QueryError ? new SettingError(["query"], error.summary) : error;
       } finally {
         await connection.run(`SET threads = ${context.threads}`);
       }

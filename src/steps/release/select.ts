@@ -78,7 +78,7 @@ async function applyConditions(context: Context): Promise<void> {
     // The line break ends any comment in it.
     const sql = columnNamed(table, text) ? identifier(text) : `(${text}\n)`;
     const [column] = await database.describe(`SELECT ${sql} FROM ${project.view(table)}`).catch((error: unknown) => {
-      throw error instanceof QueryError ? new SettingError([key], error.message.split("\n\nLINE")[0]!) : error;
+      throw error instanceof QueryError ? new SettingError([key], error.summary) : error;
     });
     if (!wanted.test(column!.type))
       throw new SettingError([key], `it gives ${column!.type}, not ${what}. Text can be cast: ${text}::DOUBLE`);

@@ -9,6 +9,7 @@ import {
   LETTER_WIDTHS,
   MARK,
   SCRIPTS,
+  SOUTHEAST_ASIAN,
   SYMBOL,
   scriptOf,
   traits,
@@ -30,7 +31,7 @@ export interface Terms {
 /** A word counts by its start, which pools its inflected forms, and makes names and loans look alike. In tenths of letters. */
 const STEM_WIDTH = 50;
 const HAN = SCRIPTS.indexOf("Hani");
-const NEEDS_DICTIONARY = /[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]/;
+const NEEDS_DICTIONARY = new RegExp(SOUTHEAST_ASIAN);
 const QUOTES = /["'\p{Pi}\p{Pf}„「」『』]/u;
 
 let segmenter: Intl.Segmenter | undefined;
