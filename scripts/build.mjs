@@ -1,6 +1,19 @@
 // Bundles dist/. One file for each entry loads several times faster than hundreds of modules, in every thread.
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
+
+const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const BUNDLED = [
+  "@duckdb/node-api",
+  "commander",
+  "entities",
+  "lossless-json",
+  "picomatch",
+  "smol-toml",
+  "tinyglobby",
+  "yaml",
+  "zod",
+];
 
 rmSync("dist", { recursive: true, force: true });
 await build({
@@ -16,22 +29,10 @@ await build({
   minifySyntax: true,
   lineLimit: 200,
   legalComments: "linked",
-  // Native code, and libraries that only some steps load.
-  external: [
-    "@duckdb/node-bindings",
-    "@mozilla/readability",
-    "aws4fetch",
-    "cld",
-    "fzstd",
-    "jiti",
-    "linkedom",
-    "mammoth",
-    "saxes",
-    "tokenizers",
-    "undici",
-    "unpdf",
-    "yauzl",
-  ],
+  // All else is native code, or a library that only some steps load.
+  external: Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).filter(
+    (name) => !BUNDLED.includes(name),
+  ),
   // The CommonJS libraries inside the bundle need a require.
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',

@@ -1,5 +1,7 @@
 import { basename, join, relative, sep } from "node:path";
 import * as z from "zod";
+import { jsonLinesFile, textFile } from "../../engine/planned-files.ts";
+import { isPublished, type PlannedFile, publish } from "../../engine/publish.ts";
 import { defineStep, type TableContext } from "../../engine/step.ts";
 import { resolvePath } from "../../formats/paths.ts";
 import { shownUrl } from "../../remote/http.ts";
@@ -14,8 +16,7 @@ import { toArray } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import type { CardFacts, Tally } from "./card.ts";
-import { assertFormatFits, EXPORT_FORMATS, filesIn, jsonLinesFile, textFile } from "./file-formats.ts";
-import { isPublished, type PlannedFile, publish } from "./publish.ts";
+import { assertFormatFits, EXPORT_FORMATS, filesIn } from "./file-formats.ts";
 
 const format = z.enum(EXPORT_FORMATS);
 const folderOrFlag = z.union([z.boolean(), z.string().min(1)]).default(false);

@@ -1,12 +1,12 @@
-/** Writes rows in each export format. DuckDB does the writing, so no row crosses into JavaScript. */
-import { writeFile } from "node:fs/promises";
+/** Writes rows in each export format. */
+import { jsonLinesFile, linesFile, parquetFile } from "../../engine/planned-files.ts";
+import type { PlannedFile } from "../../engine/publish.ts";
 import { TMX_RECORD_PROPERTY } from "../../formats/entry.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
 import type { Database } from "../../sql/database.ts";
 import { identifier, jsonObjectOf, literal } from "../../sql/quote.ts";
 import { holdsPairs, PAIR_COLUMNS, type Schema, textColumns } from "../../store/record.ts";
 import { SettingError } from "../../util/errors.ts";
-import type { PlannedFile } from "./publish.ts";
 
 export const EXPORT_FORMATS = ["jsonl", "parquet", "moses", "tsv", "tmx"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
@@ -41,41 +41,6 @@ function xmlEscaped(text: string): string {
     (inner, [plain, escaped]) => `replace(${inner}, ${literal(plain)}, ${literal(escaped)})`,
     legal,
   );
-}
-
-function linesFile(
-  database: Database,
-  path: string,
-  query: string,
-  frame?: { head: string; tail: string },
-): PlannedFile {
-  const framing = frame ? `, PREFIX ${literal(frame.head)}, SUFFIX ${literal(frame.tail)}` : "";
-  const options = `FORMAT csv, HEADER false, QUOTE '', ESCAPE '', NEW_LINE '\\n', USE_TMP_FILE false${framing}`;
-  return {
-    path,
-    write: (to) => database.withConnection((own) => own.run(`COPY (${query}) TO ${literal(to)} (${options})`)),
-  };
-}
-
-export function textFile(path: string, contents: string): PlannedFile {
-  return { path, write: (to) => writeFile(to, contents) };
-}
-
-/** JSON allows these inside a string, but some line readers break at them. */
-function jsonLine(columns: Schema["columns"]): string {
-  const escapes = { "\u0085": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029" };
-  return Object.entries(escapes).reduce(
-    (inner, [plain, escaped]) => `replace(${inner}, '${plain}', '${escaped}')`,
-    jsonObjectOf(columns),
-  );
-}
-
-export function jsonLinesFile(
-  database: Database,
-  path: string,
-  { relation, columns }: Pick<RowSet, "relation" | "columns">,
-): PlannedFile {
-  return linesFile(database, path, `SELECT ${jsonLine(columns)} FROM ${relation}`);
 }
 
 function besideText(rows: RowSet): Schema["columns"] {
@@ -113,11 +78,8 @@ function filesInFormat(format: ExportFormat, database: Database, rows: RowSet): 
   switch (format) {
     case "jsonl":
       return [jsonLinesFile(database, `${stem}.jsonl`, rows)];
-    case "parquet": {
-      const copy = (to: string): string =>
-        `COPY (FROM ${relation}) TO ${literal(to)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE ${rows.groupRows}, USE_TMP_FILE false)`;
-      return [{ path: `${stem}.parquet`, write: (to) => database.withConnection((own) => own.run(copy(to))) }];
-    }
+    case "parquet":
+      return [parquetFile(database, `${stem}.parquet`, relation, rows.groupRows)];
     case "tmx":
       return [tmxFile(database, rows)];
     case "moses":

@@ -1,11 +1,11 @@
 /** Puts files outside the work folder, never over one that this step did not write. */
 import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import type { PlanContext, TableContext } from "../../engine/step.ts";
-import type { OutputFile, Run } from "../../store/project.ts";
-import { mapConcurrently } from "../../util/collections.ts";
-import { UserError } from "../../util/errors.ts";
-import { readJsonCache, sha256OfFile, writeJson } from "../../util/files.ts";
+import type { OutputFile, Run } from "../store/project.ts";
+import { mapConcurrently } from "../util/collections.ts";
+import { UserError } from "../util/errors.ts";
+import { readJsonCache, sha256OfFile, writeJson } from "../util/files.ts";
+import type { PlanContext, TableContext } from "./step.ts";
 
 export interface PlannedFile {
   path: string;
