@@ -11,6 +11,7 @@ import { normalize } from "./curate/normalize.ts";
 import { split } from "./curate/split.ts";
 import { map } from "./escape/map.ts";
 import { sql } from "./escape/sql.ts";
+import { FLUENCY_STEPS } from "./fluency/steps.ts";
 import { exportStep } from "./release/export.ts";
 import { select } from "./release/select.ts";
 
@@ -25,6 +26,7 @@ const STEPS = [
   nearDedup,
   decontaminate,
   split,
+  ...FLUENCY_STEPS,
   select,
   exportStep,
   sql,
