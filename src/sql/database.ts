@@ -122,9 +122,14 @@ export class Database {
 
   /** Streams a result of any size, as batches of rows, each row an array. */
   async *batches<T extends unknown[] = unknown[]>(sql: string): AsyncGenerator<T[]> {
+    for await (const chunk of this.chunks(sql)) yield valuesOf(chunk) as T[];
+  }
+
+  /** The same with DuckDB's own values, for a caller that must keep every type exact. */
+  async *chunks(sql: string): AsyncGenerator<DuckDBDataChunk> {
     const result = await this.connection.stream(sql).catch(refused);
     try {
-      for await (const chunk of result) yield valuesOf(chunk) as T[];
+      yield* result;
     } catch (error) {
       refused(error);
     } finally {
