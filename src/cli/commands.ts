@@ -13,6 +13,8 @@ interface Options {
   limit?: number;
   threads?: number;
   refresh?: boolean;
+  retryFailed?: boolean;
+  wait?: boolean;
   rejected?: boolean;
   rows?: number;
 }
@@ -62,7 +64,7 @@ export function init(_options: Options, recipe?: string, folder?: string): void 
 
 export async function run(options: Options, step?: string): Promise<void> {
   const pipeline = corpusmith.loadPipeline(options.config);
-  const { limit, threads, refresh } = options;
+  const { limit, threads, refresh, retryFailed, wait } = options;
   if (options.dryRun) {
     const steps = await corpusmith.plannedSteps(pipeline, { step, limit });
     const rows = steps.map((each) => [
@@ -73,7 +75,9 @@ export async function run(options: Options, step?: string): Promise<void> {
     return print(options, steps, () => aligned(rows));
   }
   const { onEvent, clear } = progressDisplay(process.stderr);
-  const runs = await corpusmith.run(pipeline, { step, limit, threads, refresh, onEvent }).finally(clear);
+  const runs = await corpusmith
+    .run(pipeline, { step, limit, threads, refresh, retryFailed, wait, onEvent })
+    .finally(clear);
   const reports = runs.map(({ step, uses, id, partial, report }) => ({ step, uses, run: id, partial, ...report }));
   if (options.json) print(options, reports, () => "");
 }
@@ -160,6 +164,7 @@ export async function trace(options: Options, id: string): Promise<void> {
       const outcome = {
         kept: edited ? "kept, edited" : "kept",
         children: "turned into children",
+        pending: "pending",
         rejected: `rejected: ${reason}`,
       }[fate];
       const texts =

@@ -36,6 +36,8 @@ command("init", "[recipe] [folder]", "write a commented starter project; with no
 command("run", "[step]", "run what is out of date, up to STEP if given")
   .option("--dry-run", "say what would run, and run nothing")
   .option("--limit <rows>", "a trial run on the first rows of the sources", wholeNumber(1))
+  .option("--retry-failed", "ask again for the replies and scores that failed")
+  .option("--no-wait", "submit batch jobs and return; a later run collects them")
   .option("--refresh", "ask remote sources again what they hold")
   .option("--threads <count>", "threads to use (default: every core)", wholeNumber(1))
   .option(...JSON_OPTION);

@@ -1,6 +1,6 @@
 /** Shows a run on standard error: a bar on a terminal, and plain lines anywhere else. */
 import type { Run, RunEvent } from "../index.ts";
-import { formatCount, formatSeconds } from "../util/units.ts";
+import { formatCost, formatCount, formatSeconds } from "../util/units.ts";
 import { cell, listCounts } from "./layout.ts";
 
 const BAR_WIDTH = 20;
@@ -10,8 +10,10 @@ const PLAIN_LINE_MS = 10_000;
 function summary({ step, report, partial }: Run): string {
   const rejected =
     report.rejected > 0 ? `, ${formatCount(report.rejected)} rejected (${listCounts(report.rejected_by_reason)})` : "";
+  const pending = report.pending ? `, ${formatCount(report.pending)} pending` : "";
+  const cost = report.cost > 0 ? `, ${formatCost(report.cost)}` : "";
   const lines = [
-    `${step}: ${formatCount(report.kept)} rows${rejected} in ${formatSeconds(report.seconds)}${partial ? " [partial]" : ""}`,
+    `${step}: ${formatCount(report.kept)} rows${rejected}${pending} in ${formatSeconds(report.seconds)}${cost}${partial ? " [partial]" : ""}`,
   ];
   return [...lines, ...report.notes.map((note) => `  ${cell(note)}`)].join("\n");
 }
@@ -48,6 +50,7 @@ export function progressDisplay(stream: NodeJS.WriteStream): { onEvent(event: Ru
       began = shown = performance.now();
       if (isTerminal) draw(`${event.steps.join(" + ")} ...`);
     } else if (event.type === "progress") showProgress(event.steps, event.rows, event.share);
+    else if (event.type === "message") say(`${event.step}: ${cell(event.message)}`);
     else if (event.type === "resumed")
       say(`${event.steps.join(" + ")}: resuming, with ${event.shardsDone} of ${event.shards} shards done`);
     else say(event.type === "done" ? summary(event.run) : `${event.run.step}: up to date`);

@@ -1,10 +1,12 @@
 /** One step on its way to being committed: its staging folder, its contexts and its report. */
+
 import manifest from "../../package.json" with { type: "json" };
 import type { Database } from "../sql/database.ts";
 import { FORMAT_VERSION, type Run, stagingDir } from "../store/project.ts";
-import { rowCount, type Table } from "../store/table.ts";
+import { rowCount, type Table, tableDigest } from "../store/table.ts";
 import { RunWriter } from "../store/writer.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
+import { sha256OfJson } from "../util/files.ts";
 import type { PipelineStep } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { MainContext, StepContext, TableOutcome } from "./step.ts";
@@ -70,38 +72,47 @@ export class Attempt {
     };
   }
 
-  commit({ table, rejects, outputs, cutShort }: TableOutcome, rejectedByReason: Counts): Run {
+  commit(outcome: TableOutcome & { pending?: number; cost?: number }, rejectedByReason: Counts): Run {
+    const { table, rejects, outputs, cutShort, pending, cost = 0 } = outcome;
     const { plan, step } = this;
     const inputs = step.inputs.map((name) => plan.runs.get(name)!);
     const rejected = sum(Object.values(rejectedByReason));
     plan.assertFilesUnchanged(step);
-    const run = plan.project.commit(this.writer, {
-      id: this.id,
-      step: step.name,
-      uses: step.definition.uses,
-      inputs: inputs.map((input) => ({ step: input.step, run: input.id })),
-      partial: cutShort === true || inputs.some(({ partial }) => partial),
-      table,
-      rejects,
-      outputs,
-      report: {
-        rows_in: step.definition.isSource ? rowCount(table) + rejected : rowCount(this.input),
-        kept: rowCount(table),
-        rejected,
-        rejected_by_reason: rejectedByReason,
-        counts: this.counts,
-        findings: this.findings,
-        notes: [...this.notes],
-        settings: step.settings,
-        seed: plan.pipeline.seed,
-        config_version: plan.pipeline.version,
-        step_version: step.definition.version,
-        format_version: FORMAT_VERSION,
-        corpusmith_version: manifest.version,
-        seconds: Math.round(this.seconds * 1000) / 1000,
-        cost: 0,
+    // Later runs may be laid over this one's parts, so another ending of the same plan must not take its place.
+    const planned = step.definition.shape === "journaled" ? this.id : undefined;
+    const ending = planned && sha256OfJson([planned, tableDigest(table), cutShort]).slice(0, 16);
+    const run = plan.project.commit(
+      this.writer,
+      {
+        id: ending ? `${step.name}-${ending}` : this.id,
+        step: step.name,
+        uses: step.definition.uses,
+        inputs: inputs.map((input) => ({ step: input.step, run: input.id })),
+        partial: cutShort === true || inputs.some(({ partial }) => partial),
+        table,
+        rejects,
+        outputs,
+        report: {
+          rows_in: step.definition.isSource ? rowCount(table) + rejected : rowCount(this.input),
+          kept: rowCount(table),
+          rejected,
+          rejected_by_reason: rejectedByReason,
+          pending: pending || undefined,
+          counts: this.counts,
+          findings: this.findings,
+          notes: [...this.notes],
+          settings: step.settings,
+          seed: plan.pipeline.seed,
+          config_version: plan.pipeline.version,
+          step_version: step.definition.version,
+          format_version: FORMAT_VERSION,
+          corpusmith_version: manifest.version,
+          seconds: Math.round(this.seconds * 1000) / 1000,
+          cost: Number(cost.toPrecision(10)),
+        },
       },
-    });
+      planned,
+    );
     plan.runs.set(step.name, run);
     return run;
   }

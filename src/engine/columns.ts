@@ -1,9 +1,9 @@
 /** The rules for the columns that a step needs and adds. */
-import { type Column, columnNamed, holdsPairs, type Schema, textColumns } from "../store/record.ts";
+import { type Column, columnNamed, holdsPairs, inheritedColumns, type Schema, textColumns } from "../store/record.ts";
 import { visibleColumns } from "../store/table.ts";
 import { type KeyPath, SettingError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
-import type { Reporter, StepContext } from "./step.ts";
+import type { Reporter, RowColumns, StepContext } from "./step.ts";
 
 /** Marks the columns of a corpusmith release that was read back. Any step may make them anew. */
 export const BY_EARLIER_RELEASE = "release";
@@ -53,4 +53,25 @@ export function claimColumns(
     }
     return { ...column, by: uses };
   });
+}
+
+/** Claims all that a row phase adds. Text columns are any step's to set. */
+export function claimRowColumns(
+  uses: string,
+  context: StepContext<unknown> & Pick<Reporter, "note">,
+  columns: RowColumns,
+): RowColumns {
+  const claim = (added: readonly Column[]): Column[] =>
+    added.map((column) =>
+      textColumns(context.input).includes(column.name) ? column : claimColumns(uses, context, [column])[0]!,
+    );
+  return { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) };
+}
+
+/** The schema of the rows that a row phase keeps or makes. */
+export function schemaAfter(input: Schema, { adds = [], children, languages = input.languages }: RowColumns): Schema {
+  const own = { columns: children ?? adds };
+  const before = children ? inheritedColumns(input.columns) : visibleColumns(input);
+  const passed = before.map((column) => columnNamed(own, column.name) ?? column);
+  return { languages, columns: [...passed, ...own.columns.filter((column) => !passed.includes(column))] };
 }

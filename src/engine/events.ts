@@ -7,4 +7,5 @@ export type RunEvent =
   | { type: "start"; steps: string[] }
   | { type: "progress"; steps: string[]; rows: number; share?: number }
   | { type: "resumed"; steps: string[]; shardsDone: number; shards: number }
+  | { type: "message"; step: string; message: string }
   | { type: "done"; run: Run };

@@ -2,27 +2,20 @@
 
 import { rmSync } from "node:fs";
 import type { Database } from "../sql/database.ts";
-import { columnNamed, hasLineage, textColumns } from "../store/record.ts";
+import { columnNamed, hasLineage } from "../store/record.ts";
 import { layOver, type Outcome, rowCount, type Table, valueColumns } from "../store/table.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { SettingError } from "../util/errors.ts";
 import type { Lock } from "../util/lock.ts";
 import { Attempt } from "./attempt.ts";
-import { claimColumns } from "./columns.ts";
+import { claimRowColumns, schemaAfter } from "./columns.ts";
 import type { RunEvent } from "./events.ts";
 import { fitStep, Sampler } from "./fit.ts";
+import { runJournaled } from "./journaled.ts";
 import { ancestorsOf, type PipelineStep } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
-import {
-  CHILDREN_LAYER,
-  childColumns,
-  committedResults,
-  type Pass,
-  type PassStep,
-  ROWS_LAYER,
-  type ShardResult,
-} from "./shard.ts";
-import type { TableOutcome } from "./step.ts";
+import { CHILDREN_LAYER, committedResults, type Pass, type PassStep, ROWS_LAYER, type ShardResult } from "./shard.ts";
+import type { JournaledContext, TableOutcome } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 import type { ThreadPool } from "./threads.ts";
 
@@ -32,6 +25,10 @@ export interface Session {
   pool: ThreadPool;
   lock: Lock;
   threads: number;
+  retryFailed: boolean;
+  wait: boolean;
+  /** Steps whose results are still on their way, and the steps held back for them. */
+  waiting: Set<string>;
   emit(event: RunEvent): void;
 }
 
@@ -42,14 +39,10 @@ function secondsSince(start: number): number {
 function describeRowWork(attempt: Attempt, database: Database): PassStep {
   const { definition } = attempt.step;
   const context = attempt.mainContext(database);
-  const columns = definition.rows!.columns(context);
-  const isText = ({ name }: { name: string }): boolean => textColumns(context.input).includes(name);
-  const claim = (added: NonNullable<typeof columns.adds>): typeof added =>
-    added.map((column) => (isText(column) ? column : claimColumns(definition.uses, context, [column])[0]!));
   return {
     uses: definition.uses,
     context: attempt.context,
-    columns: { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) },
+    columns: claimRowColumns(definition.uses, context, definition.rows!.columns(context)),
     passesOn: [],
     dir: attempt.writer.dir,
   };
@@ -125,7 +118,7 @@ async function rowOutcome(
     rejected: results.map(({ rejected }) => sum(Object.values(rejected))),
   });
   if (!work.columns.children) return outcome;
-  const schema = { columns: childColumns(work), languages: input.languages };
+  const schema = schemaAfter(input, work.columns);
   return { ...outcome, table: await writer.wholeTable(database, CHILDREN_LAYER, results.length, schema) };
 }
 
@@ -138,40 +131,56 @@ async function countReasons({ database, plan }: Session, rejects?: Table): Promi
   return Object.fromEntries(rows.map(({ reason, rows }) => [reason, rows]));
 }
 
+export function wholeContext(session: Session, attempt: Attempt, table = attempt.input): JournaledContext<unknown> {
+  const { plan, database, emit, threads, retryFailed, wait } = session;
+  const { step } = attempt;
+  const { maxCost, steps } = plan.pipeline;
+  const costOf = ({ name }: PipelineStep): number =>
+    (plan.runs.get(name) ?? plan.project.latestRun(name))?.report.cost ?? 0;
+  return {
+    ...attempt.mainContext(database),
+    runId: attempt.id,
+    table,
+    fitted: attempt.fitted as undefined,
+    writer: attempt.writer,
+    threads,
+    retryFailed,
+    wait,
+    allowance: maxCost === undefined ? undefined : maxCost - sum(steps.filter((other) => other !== step).map(costOf)),
+    inputs: step.inputs.map((name) => plan.runs.get(name)!),
+    stepNames: steps.map(({ name }) => name),
+    ancestors: ancestorsOf(plan.pipeline, step).map(({ name }) => plan.runs.get(name)!),
+    async onWorkers<Result>(items: unknown[]): Promise<Result[]> {
+      const done: Result[] = [];
+      await session.pool.run<Result>(database, { uses: step.definition.uses, items }, (index, result) => {
+        done[index] = result;
+      });
+      return done;
+    },
+    progress: (rows, share) => emit({ type: "progress", steps: [step.name], rows, share }),
+    say: (message) => emit({ type: "message", step: step.name, message }),
+  };
+}
+
 async function finishStep(
   session: Session,
   attempt: Attempt,
   work?: PassStep,
   results: ShardResult[] = [],
 ): Promise<void> {
-  const { plan, database, emit } = session;
-  const { step } = attempt;
+  const { database, emit } = session;
+  const { name, definition } = attempt.step;
   const began = performance.now();
   let outcome: TableOutcome = work ? await rowOutcome(database, attempt, work, results) : { table: attempt.input };
   let reasons = mergeCounts(results.map(({ rejected }) => rejected));
-  if (step.definition.shape === "table") {
-    const steps = [step.name];
-    if (work) emit({ type: "start", steps });
-    outcome = await step.definition.run({
-      ...attempt.mainContext(database),
-      runId: attempt.id,
-      table: outcome.table,
-      fitted: attempt.fitted,
-      writer: attempt.writer,
-      threads: session.threads,
-      inputs: step.inputs.map((name) => plan.runs.get(name)!),
-      stepNames: plan.pipeline.steps.map(({ name }) => name),
-      ancestors: ancestorsOf(plan.pipeline, step).map(({ name }) => plan.runs.get(name)!),
-      async onWorkers<Result>(items: unknown[]): Promise<Result[]> {
-        const done: Result[] = [];
-        await session.pool.run<Result>(database, { uses: step.definition.uses, items }, (index, result) => {
-          done[index] = result;
-        });
-        return done;
-      },
-      progress: (rows, share) => emit({ type: "progress", steps, rows, share }),
-    });
+  if (definition.shape === "table") {
+    if (work) emit({ type: "start", steps: [name] });
+    outcome = await definition.run(wholeContext(session, attempt, outcome.table));
     reasons = await countReasons(session, outcome.rejects);
+  } else if (definition.shape === "journaled") {
+    const ended = await runJournaled(definition, wholeContext(session, attempt));
+    [outcome, reasons] = [ended, ended.rejected];
+    if (ended.isWaiting) session.waiting.add(name);
   }
   attempt.seconds += secondsSince(began);
   session.lock.assertHeld();
@@ -197,7 +206,7 @@ export async function runChain(session: Session, chain: PipelineStep[]): Promise
   for (const [index, attempt] of attempts.entries()) {
     await attempt.settle();
     // An edit above that changed no row leaves this step's earlier run current.
-    const current = await plan.resolve(attempt.step);
+    const current = attempt.step.definition.shape === "journaled" ? undefined : await plan.resolve(attempt.step);
     if (current) {
       rmSync(attempt.writer.path(""), { recursive: true });
       plan.project.adopt(current);

@@ -9,7 +9,7 @@ import { ConfigError, type KeyPath, SettingError, UserError } from "../util/erro
 import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
 import { type ConfigSource, readConfigFile } from "./config-file.ts";
-import type { PlanContext, Registry, Step } from "./step.ts";
+import { type PlanContext, type Registry, type Step, variantOf } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
 import { formatKeyPath, type Problem, validate } from "./validation.ts";
 
@@ -24,6 +24,11 @@ export const projectSettings = z.strictObject({
     .regex(SIZE, 'expected a size such as "512MB" or "8GB".')
     .optional()
     .describe("What sorts and joins may use before they spill to disk. The default is 256 MB a thread."),
+  max_cost: z
+    .number()
+    .min(0)
+    .optional()
+    .describe("In US dollars, the most that the replies of all steps may cost together."),
   steps: z.record(z.string(), z.unknown()).describe("The steps by name, in order."),
 });
 
@@ -45,6 +50,7 @@ export interface Pipeline extends Pick<ConfigSource, "locate"> {
   workDir: string;
   seed: number;
   memoryBytes?: number;
+  maxCost?: number;
   /** Names this config's contents in reports. */
   version: string;
   steps: PipelineStep[];
@@ -80,7 +86,7 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
     if (nearMiss && nearMiss !== "uses") return problem([nearMiss], `unknown key "${nearMiss}". Did you mean "uses"?`);
     return problem([], `a step needs "uses", for example { uses: dedup }. ${suggest(name, [...registry.keys()])}`);
   }
-  const definition = registry.get(data.uses);
+  let definition = registry.get(data.uses);
   if (!definition)
     return problem(["uses"], `there is no step "${data.uses}". ${suggest(data.uses, [...registry.keys()])}`);
 
@@ -91,6 +97,7 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
   const { value: settings, problems } = validate(definition.settings, own, at);
   if (problems.length > 0) return problems;
 
+  definition = variantOf(definition, settings);
   const references = definition.references?.(settings, earlier) ?? [];
   if (definition.isSource) {
     if (from) return problem(["from"], `"${definition.uses}" takes no input from another step.`);
@@ -124,6 +131,7 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
     baseDir,
     workDir,
     seed: project.seed,
+    maxCost: project.max_cost,
     memoryBytes: amount ? Number(amount) * (unit?.toUpperCase() === "G" ? 1e9 : 1e6) : undefined,
     version: sha256OfJson(source.data).slice(0, 12),
     steps,

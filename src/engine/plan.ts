@@ -71,14 +71,16 @@ export class Plan {
       this.pipeline.seed,
     ];
     const { digests } = await this.filesOf(step);
-    const limit = definition.isSource ? this.limit : undefined;
+    const limit = definition.isSource || definition.shape === "journaled" ? this.limit : undefined;
     return `${name}-${sha256OfJson([identity, digests, inputs, ancestry, limit]).slice(0, 16)}`;
   }
 
   /** Resolves a step to its committed run, if that is current and whole. */
   async resolve(step: PipelineStep): Promise<Run | undefined> {
     if (!step.inputs.every((input) => this.runs.has(input))) return undefined;
-    const run = this.project.run(await this.runId(step));
+    const run = this.project.plannedRun(await this.runId(step));
+    // Its missing results may have arrived since, or may now be affordable.
+    if (run?.partial && step.definition.shape === "journaled") return undefined;
     if (!run || !(await this.project.isIntact(run)) || step.definition.isInPlace?.(run, step) === false)
       return undefined;
     this.runs.set(step.name, run);

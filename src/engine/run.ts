@@ -7,6 +7,7 @@ import { shardBytes } from "../store/writer.ts";
 import { ConfigError } from "../util/errors.ts";
 import { acquireLock } from "../util/lock.ts";
 import type { RunEvent } from "./events.ts";
+import { checkColumnsAhead } from "./look-ahead.ts";
 import { runChain, type Session } from "./pass.ts";
 import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
 import { fusedSteps, Plan } from "./plan.ts";
@@ -23,6 +24,10 @@ export interface RunOptions {
   threads?: number;
   /** Asks remote sources again what they hold. By default a project keeps to what it first saw. */
   refresh?: boolean;
+  /** Asks again for the costly results that failed. */
+  retryFailed?: boolean;
+  /** Whether to wait for batch jobs, as it does by default. If not, a later run collects them. */
+  wait?: boolean;
   onEvent?(event: RunEvent): void;
 }
 
@@ -57,6 +62,8 @@ export async function plannedSteps(pipeline: Pipeline, { step, limit }: RunOptio
 export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}): Promise<Run[]> {
   const steps = stepsToRun(pipeline, options.step);
   const emit = options.onEvent ?? ((): void => {});
+  const { retryFailed = false, wait = true } = options;
+  const waiting = new Set<string>();
   const lock = await acquireLock(pipeline.workDir);
   const spill = join(pipeline.workDir, "staging", "spill");
   const resources = databaseOptions(pipeline, join(spill, "main"), options.threads);
@@ -72,18 +79,34 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
     }
     for (const [index, step] of steps.entries()) {
       if (plan.runs.has(step.name)) continue;
+      if (step.inputs.some((input) => waiting.has(input))) {
+        waiting.add(step.name);
+        continue;
+      }
+      const isJournaled = step.definition.shape === "journaled";
       const current = await plan.resolve(step);
-      if (current) {
+      if (current && !(isJournaled && retryFailed && current.report.rejected > 0)) {
         plan.project.adopt(current);
         emit({ type: "current", run: current });
         continue;
       }
+      if (isJournaled) await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
       if (!options.limit && index < steps.length - 1)
         pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
       if (!session) {
         rmSync(spill, { recursive: true, force: true });
         mkdirSync(spill, { recursive: true });
-        session = { plan, database: await Database.open(resources), pool, lock, threads: resources.threads, emit };
+        session = {
+          plan,
+          database: await Database.open(resources),
+          pool,
+          lock,
+          threads: resources.threads,
+          retryFailed,
+          wait,
+          waiting,
+          emit,
+        };
       }
       plan.project.digests.save();
       await runChain(session, fusedSteps(steps.slice(index)));

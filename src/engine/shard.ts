@@ -5,12 +5,13 @@ import type { Database, Row } from "../sql/database.ts";
 import { identifier, literal } from "../sql/quote.ts";
 import { type ColumnValues, fetchBatches, withStagedRows } from "../sql/transfer.ts";
 import { FIT_FILE } from "../store/project.ts";
-import { type Column, childIdSql, columnNamed, inheritedColumns, ROW_KEY, SHARD_SPAN } from "../store/record.ts";
+import { type Column, childIdSql, columnNamed, ROW_KEY, SHARD_SPAN } from "../store/record.ts";
 import { DETAIL, KEPT, REASON, type Table, tableView, valueColumns } from "../store/table.ts";
 import { type Part, RunWriter } from "../store/writer.ts";
 import type { Counts } from "../util/collections.ts";
 import { readJson, readJsonCache, writeJson } from "../util/files.ts";
-import type { Registry, RowColumns, RowFunction, StepContext, Verdict } from "./step.ts";
+import { schemaAfter } from "./columns.ts";
+import { type Registry, type RowColumns, type RowFunction, type StepContext, type Verdict, variantOf } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 
 export const ROWS_LAYER = "rows";
@@ -74,7 +75,10 @@ export function startStep(registry: Registry, workDir: string, step: PassStep): 
       started.counts[what] = (started.counts[what] ?? 0) + times;
     };
     const started: StartedStep = { ...step, counts: {}, apply: () => [] };
-    started.apply = await registry.get(step.uses)!.rows!.start({ ...step.context, count }, fitted);
+    started.apply = await variantOf(registry.get(step.uses)!, step.context.settings).rows!.start(
+      { ...step.context, count },
+      fitted,
+    );
     return started;
   });
 }
@@ -113,7 +117,7 @@ export function columnsRead(steps: readonly PassStep[]): Column[] {
 }
 
 /** Gathers one step's verdicts on one shard, in the shard's stored order. */
-class ShardVerdicts {
+export class ShardVerdicts {
   readonly result: ShardResult = { parts: {}, kept: 0, rejected: {}, counts: {}, seconds: 0 };
   private readonly kept: Uint8Array;
   private readonly reasons: (string | undefined)[];
@@ -123,7 +127,7 @@ class ShardVerdicts {
   private readonly children: Row[] = [];
 
   constructor(
-    private readonly step: StartedStep,
+    private readonly step: Pick<PassStep, "context" | "columns">,
     private readonly shard: number,
   ) {
     const stored = step.context.input.storedRows[shard]!;
@@ -131,7 +135,6 @@ class ShardVerdicts {
     this.reasons = new Array(stored);
     this.details = new Array(stored);
     this.values = valueColumns(step.context.input, step.columns).map((column) => ({ ...column, values: [] }));
-    step.counts = this.result.counts;
   }
 
   record(row: Row, verdict?: Verdict): void {
@@ -162,8 +165,7 @@ class ShardVerdicts {
     });
   }
 
-  async write(database: Database, workDir: string): Promise<void> {
-    const writer = new RunWriter(workDir, this.step.dir);
+  async write(database: Database, writer: RunWriter): Promise<void> {
     const columns: ColumnValues[] = [
       { name: KEPT, type: "BOOLEAN", values: this.kept },
       { name: REASON, type: "VARCHAR", values: this.reasons },
@@ -190,7 +192,7 @@ class ShardVerdicts {
       id: childIdSql("parent.id", literal(context.name), "_cs_birth", "_cs_siblings"),
       parent_id: "parent.id",
     };
-    const selected = childColumns(this.step).map(({ name }) => {
+    const selected = schemaAfter(context.input, columns).columns.map(({ name }) => {
       const owner = columnNamed({ columns: columns.children! }, name) ? "child" : "parent";
       return `${lineage[name] ?? `${owner}.${identifier(name)}`} AS ${identifier(name)}`;
     });
@@ -207,12 +209,6 @@ class ShardVerdicts {
   }
 }
 
-export function childColumns({ context, columns }: PassStep): Column[] {
-  const own = { columns: columns.children! };
-  const inherited = inheritedColumns(context.input.columns).map((column) => columnNamed(own, column.name) ?? column);
-  return [...inherited, ...own.columns.filter((column) => !inherited.includes(column))];
-}
-
 export async function processShard(
   database: Database,
   pass: Pass,
@@ -226,6 +222,7 @@ export async function processShard(
     columns: read.map(({ name }) => name),
   });
   const verdicts = steps.map((step) => new ShardVerdicts(step, shard));
+  for (const [index, step] of steps.entries()) step.counts = verdicts[index]!.result.counts;
   for (let batch of await fetchBatches(database, view, [{ name: ROW_KEY, type: "BIGINT" }, ...read], BATCH_ROWS)) {
     for (const [index, step] of steps.entries()) {
       const began = performance.now();
@@ -234,7 +231,7 @@ export async function processShard(
     }
   }
   for (const [index, step] of steps.entries()) {
-    await verdicts[index]!.write(database, pass.workDir);
+    await verdicts[index]!.write(database, new RunWriter(pass.workDir, step.dir));
     writeJson(resultPath(pass, step, shard), verdicts[index]!.result);
   }
   return verdicts.map(({ result }) => result);

@@ -1,6 +1,7 @@
 /** What a step is. The engine knows these shapes, and no step by name. */
 import type * as z from "zod";
 import type { Database, Row } from "../sql/database.ts";
+import type { Ticket } from "../store/journal.ts";
 import type { OutputFile, Project, Run } from "../store/project.ts";
 import type { Column, Schema } from "../store/record.ts";
 import type { LayerColumns, Outcome, Table } from "../store/table.ts";
@@ -58,7 +59,10 @@ export interface Verdict {
   set?: Row;
   /** Instead of `set`, for a table step's many numeric columns: a value for each, in order. */
   numbers?: ArrayLike<number>;
-  /** Replaces the row by these, which take their other columns from it. */
+  /**
+   * Replaces the row by these, which take their other columns from it. In a journaled step, a child that has a `REASON`
+   * (and maybe a `DETAIL`) is a reject.
+   */
   children?: Row[];
 }
 
@@ -69,6 +73,10 @@ export interface RowColumns extends LayerColumns {
   reads: readonly string[];
   /** The columns that children set, in a step that makes children. */
   children?: readonly Column[];
+  /** For a journaled step: what it adds may be far larger than its input, so its rows are cut into new shards. */
+  isBulky?: boolean;
+  /** For a journaled step that is bulky or makes children: the languages of its table, where it changes them. */
+  languages?: string[];
 }
 
 /** Work that treats each row by itself, so it can be split over shards and joined with its neighbours' in one pass. */
@@ -108,6 +116,80 @@ export interface TableOutcome extends Outcome {
   cutShort?: boolean;
 }
 
+export interface JournaledContext<Settings> extends TableContext<Settings> {
+  /** Ask again where the journal holds a failure. */
+  retryFailed: boolean;
+  /** Wait for work that is under way elsewhere. */
+  wait: boolean;
+  /** What the project's `max_cost` leaves for this step. */
+  allowance?: number;
+  /** Tells the user something now. It must hold no dataset text. */
+  say(message: string): void;
+}
+
+export interface Task<Request> extends Ticket {
+  request: Request;
+}
+
+/** The distinct requests of a step's rows that have no result yet. */
+export interface Backlog<Request, Result> {
+  readonly size: number;
+  /** Of the results that the rows have so far. */
+  readonly cost: number;
+  /** Streams them in row order. Each call starts again, without those recorded since. */
+  tasks(): AsyncIterable<Task<Request>[]>;
+  wants(ticket: Ticket): boolean;
+  /** Says that a try is under way from an earlier run. Returns whether a row waits for it. */
+  expect(ticket: Ticket): boolean;
+  /** Once the promise settles, killing the process cannot lose the result. */
+  record(ticket: Ticket, result: Result): Promise<void>;
+  /** Makes all that is recorded safe from a power cut too. */
+  flush(): void;
+}
+
+/** Why some requests were left without a result. Their rows are pending. */
+export interface Stop {
+  why: string;
+  /** The results are on their way, so the steps after this one wait for a later run. */
+  isUnderWay?: boolean;
+}
+
+export interface Estimate {
+  requests: number;
+  input_tokens: number;
+  /** The most that the output limit allows; absent where there is none. */
+  max_output_tokens?: number;
+  /** In US dollars; absent where the price is unknown. */
+  input_cost?: number;
+  max_cost?: number;
+  /** The first few, as they would be sent. */
+  prompts: string[];
+}
+
+/** A journaled step's work. It all runs on the main thread. */
+export interface CostlyWork<Request, Result> {
+  /** Names the journal's folder. Work that can share no results should not share one, since opening reads all of it. */
+  journal: string;
+  /** What a row needs computed, or its verdict where it needs nothing. It is called several times for each row. */
+  requests(row: Row): Request[] | Verdict | Promise<Request[] | Verdict>;
+  /** All that a request's result depends on, the model and settings included. Requests alike in this share a result. */
+  content(request: Request): string;
+  /** Records a result, as plain JSON, for every task. A failure is a result too. */
+  compute(backlog: Backlog<Request, Result>): Promise<Stop | undefined>;
+  verdict(row: Row, results: Result[], requests: Request[]): Verdict | undefined;
+  /** Whether `--retry-failed` asks again. */
+  isFailure?(result: Result, request: Request): boolean;
+  /** In US dollars. */
+  cost?(result: Result): number;
+  /** Sees each result that the rows use once, to count things for the report. */
+  tally?(result: Result): void;
+  /** For `--dry-run`. */
+  estimate?(backlog: Backlog<Request, Result>): Promise<Estimate>;
+  /** Whole-table work, such as files to publish, once every row has its verdict. */
+  finish?(outcome: Outcome): Promise<TableOutcome>;
+  close?(): Promise<void>;
+}
+
 export interface StepReference {
   step: string;
   /** Where the settings name it. */
@@ -133,6 +215,10 @@ interface StepBase<Settings> {
   readsRejects?: boolean;
   /** Its row phase replaces rows by their children, so no later step shares its pass. */
   makesChildren?: boolean;
+  /** It sends paid requests, so `--dry-run` estimates them. */
+  isPaid?: boolean;
+  /** Another definition to run under these settings, such as a journaled one for a costly method. */
+  variant?(settings: Settings): Step<Settings> | undefined;
   /** Earlier steps that it reads, beside its input. */
   references?(settings: Settings, earlier: readonly string[]): StepReference[];
   /** It reads only its references, and not the step above. */
@@ -159,11 +245,32 @@ export interface TableStep<Settings, Fitted> extends StepBase<Settings> {
   run(context: TableContext<Settings, Fitted>): Promise<TableOutcome>;
 }
 
-export type Step<Settings = unknown, Fitted = unknown> = RowStep<Settings, Fitted> | TableStep<Settings, Fitted>;
+/** A row step whose work is costly. The engine keeps its results, so that no request is computed twice. */
+export interface JournaledStep<Settings, Request, Result> extends StepBase<Settings> {
+  shape: "journaled";
+  rows?: undefined;
+  columns(context: StepContext<Settings>): RowColumns;
+  /** It should leave slow loading to `compute`, which may find nothing to do. */
+  start(context: JournaledContext<Settings>): Promise<CostlyWork<Request, Result>>;
+}
+
+export type Step<Settings = unknown, Fitted = unknown> =
+  RowStep<Settings, Fitted> | TableStep<Settings, Fitted> | JournaledStep<Settings, unknown, unknown>;
 
 export type Registry = ReadonlyMap<string, Step>;
 
 /** Gives a step's functions the type of its settings. */
 export function defineStep<Settings, Fitted = undefined>(step: Step<Settings, Fitted>): Step<Settings, Fitted> {
   return step;
+}
+
+export function defineJournaledStep<Settings, Request, Result>(
+  step: JournaledStep<Settings, Request, Result>,
+): Step<Settings> {
+  return step;
+}
+
+/** The definition that runs under these settings. */
+export function variantOf(step: Step, settings: unknown): Step {
+  return step.variant?.(settings) ?? step;
 }

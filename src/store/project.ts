@@ -17,6 +17,8 @@ export interface Report {
   kept: number;
   rejected: number;
   rejected_by_reason: Counts;
+  /** Rows that still wait for a costly result. They are listed with the rejects, under the reason "pending". */
+  pending?: number;
   /** What the step tallied along the way, such as repairs by kind. */
   counts: Counts;
   /** What the step learned or found, such as a fitted threshold. */
@@ -45,7 +47,7 @@ export interface Run {
   uses: string;
   /** The runs that it read. The first is where its rows came from, unless it is a source. */
   inputs: { step: string; run: string }[];
-  /** It, or a run before it, was cut short by `--limit`. */
+  /** It, or a run before it, was cut short by `--limit`, a cost cap or pending jobs. */
   partial: boolean;
   table: Table;
   rejects?: Table;
@@ -59,6 +61,8 @@ export interface ManifestEntry {
   path: string;
   /** Of the run's record, which holds the checksums of its parts. */
   sha256: string;
+  /** A journaled step can end differently from one plan, as results arrive. Its latest run has the plan's id here. */
+  planned?: string;
 }
 
 export interface Manifest {
@@ -118,6 +122,11 @@ export class Project {
     return this.loaded.get(id);
   }
 
+  /** The run that was last made from the plan with this id. */
+  plannedRun(id: string): Run | undefined {
+    return this.run(Object.entries(this.manifest.runs).find(([, { planned }]) => planned === id)?.[0] ?? id);
+  }
+
   latestRun(step: string): Run | undefined {
     return this.run(this.manifest.steps[step]);
   }
@@ -136,7 +145,7 @@ export class Project {
   }
 
   /** Turns a staging folder into a committed run. Until the manifest is replaced, nothing has happened. */
-  commit(writer: RunWriter, staged: Omit<Run, "parts">): Run {
+  commit(writer: RunWriter, staged: Omit<Run, "parts">, planned?: string): Run {
     const dir = runDir(staged.id);
     const settle = (table: Table): Table => relocated(pruned(table), writer.dir, dir);
     const tables = { table: settle(staged.table), rejects: staged.rejects && settle(staged.rejects) };
@@ -155,7 +164,8 @@ export class Project {
     this.moveFolder(writer.dir, dir);
     for (const [name, { sha256 }] of Object.entries(parts))
       this.digests.remember(join(this.workDir, dir, name), sha256);
-    this.manifest.runs[run.id] = { step: run.step, path: dir, sha256: sha256OfJson(run) };
+    for (const entry of Object.values(this.manifest.runs)) if (entry.planned === planned) delete entry.planned;
+    this.manifest.runs[run.id] = { step: run.step, path: dir, sha256: sha256OfJson(run), planned };
     this.manifest.steps[run.step] = run.id;
     this.loaded.set(run.id, run);
     this.saveManifest();

@@ -40,6 +40,9 @@ export const KEPT = "_cs_kept";
 export const REASON = "_cs_reason";
 export const DETAIL = "_cs_detail";
 
+/** The reason under which a row that still waits for a costly result is listed with the rejects. */
+export const PENDING = "pending";
+
 export function partName(layerName: string, shard: number): string {
   return `${layerName}-${String(shard).padStart(5, "0")}.parquet`;
 }

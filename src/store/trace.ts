@@ -4,13 +4,13 @@ import { jsonObjectOf, literal, literalList } from "../sql/quote.ts";
 import { UserError } from "../util/errors.ts";
 import type { Project, Run } from "./project.ts";
 import { columnNamed, hasLineage, textColumns } from "./record.ts";
-import { type Table, visibleColumns } from "./table.ts";
+import { PENDING, type Table, visibleColumns } from "./table.ts";
 
 export interface Fate {
   step: string;
   uses: string;
   id: string;
-  fate: "kept" | "rejected" | "children";
+  fate: "kept" | "rejected" | "children" | "pending";
   reason?: string;
   detail?: string;
   /** The step changed the row's text. */
@@ -77,8 +77,9 @@ export async function traceRow(database: Database, project: Project, runs: Run[]
   for (const { step, uses, table, rejects, inputs } of traceable) {
     const received = fates.filter((fate) => fate.step === inputs[0]?.step && fate.fate === "kept");
     const kept = await rowsIn(table);
+    const rejected = await rowsIn(rejects);
     for (const parent of received.filter((fate) => !kept.some((row) => row.id === fate.id))) {
-      if (kept.some((row) => row.parent_id === parent.id))
+      if ([...kept, ...rejected].some((row) => row.parent_id === parent.id))
         fates.push({ step, uses, id: parent.id, fate: "children", row: parent.row });
     }
     for (const row of kept) {
@@ -86,9 +87,10 @@ export async function traceRow(database: Database, project: Project, runs: Run[]
       const edited = before && textColumns(table).some((name) => before[name] !== row[name]);
       fates.push({ step, uses, id: row.id as string, fate: "kept", edited: edited || undefined, row });
     }
-    for (const row of await rowsIn(rejects)) {
+    for (const row of rejected) {
+      const fate = row.reason === PENDING ? PENDING : "rejected";
       const detail = (row.detail as string | null) ?? undefined;
-      fates.push({ step, uses, id: row.id as string, fate: "rejected", reason: row.reason as string, detail, row });
+      fates.push({ step, uses, id: row.id as string, fate, reason: row.reason as string, detail, row });
     }
   }
   return { id, ancestors, descendants, fates, duplicates };

@@ -97,7 +97,7 @@ async function checkLineage(database: Database, project: Project, run: Run, repo
        WHERE ${differs(["root_id", "dataset", "position"])}`,
     );
     const fates = [`SELECT id FROM ${rows}`, `SELECT parent_id FROM ${rows} WHERE parent_id IS NOT NULL`];
-    if (run.rejects) fates.push(`SELECT id FROM ${project.view(run.rejects, { columns: ["id"] })}`);
+    if (run.rejects) fates.push(`SELECT unnest([id, parent_id]) FROM ${lineageOf(run.rejects)}`);
     await check(
       "lost_rows",
       "of the input neither kept, rejected nor turned into children",

@@ -19,3 +19,7 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
   return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
+
+export function formatCost(dollars: number): string {
+  return `$${dollars > 0 && dollars < 0.1 ? dollars.toFixed(Math.min(8, 1 - Math.floor(Math.log10(dollars)))) : dollars.toFixed(2)}`;
+}

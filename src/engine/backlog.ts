@@ -1,0 +1,149 @@
+/** What a journaled step still has to compute. Requests are made again from the rows, so only their keys stay in memory. */
+import type { Row } from "../sql/database.ts";
+import { type Journal, journalKey, type Ticket } from "../store/journal.ts";
+import { fetchInOrder } from "../store/keyed-rows.ts";
+import { PENDING, type Table } from "../store/table.ts";
+import { sum } from "../util/collections.ts";
+import type { Backlog, CostlyWork, JournaledContext, Task, Verdict } from "./step.ts";
+
+const BATCH_TASKS = 512;
+
+export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
+  size = 0;
+  /** Distinct requests, answered or not. */
+  requests = 0;
+  /** By key number: how many results the key must have. 0 for a key that no row asks for. */
+  private readonly needed: number[] = [];
+  private readonly missingByShard: number[] = [];
+  private readonly charged: boolean[] = [];
+  private recorded = 0;
+  /** Of the results that the rows have, every try included. */
+  cost = 0;
+
+  constructor(
+    private readonly context: JournaledContext<unknown>,
+    private readonly reads: readonly string[],
+    private readonly work: CostlyWork<Request, Result>,
+    private readonly journal: Journal<Result>,
+  ) {}
+
+  private get table(): Table {
+    return this.context.table;
+  }
+
+  /** A shard's rows in order, and how many of them a trial run takes. */
+  async rowsOf(shard: number): Promise<{ rows: Row[]; taken: number }> {
+    const { database, project, limit = Infinity } = this.context;
+    const columns = this.table.columns.filter(({ name }) => this.reads.includes(name));
+    const view = project.view(this.table, { shard, keyed: true, columns: columns.map(({ name }) => name) });
+    const taken = Math.max(0, limit - sum(this.table.shardRows.slice(0, shard)));
+    return { rows: await fetchInOrder(database, view, columns), taken };
+  }
+
+  private async *requestsIn(shard: number): AsyncGenerator<Task<Request>[]> {
+    const { rows, taken } = await this.rowsOf(shard);
+    rows.length = Math.min(rows.length, taken);
+    let batch: Task<Request>[] = [];
+    for (const row of rows) {
+      const asked = await this.work.requests(row);
+      for (const request of Array.isArray(asked) ? asked : []) {
+        const key = journalKey(this.work.content(request));
+        batch.push({ key, attempt: this.journal.attempts(key), request });
+      }
+      if (batch.length < BATCH_TASKS) continue;
+      yield batch;
+      batch = [];
+    }
+    yield batch;
+  }
+
+  /** Goes through every row before anything is computed, so that a row that cannot be asked about stops the run first. */
+  async survey(retryFailed: boolean): Promise<void> {
+    const { journal, work, needed } = this;
+    for (const shard of this.table.shardRows.keys()) {
+      const before = this.size;
+      for await (const batch of this.requestsIn(shard)) {
+        for (const { key, attempt, request } of batch) {
+          const number = journal.numberOf(key);
+          while (needed.length <= number) needed.push(0);
+          if (needed[number]! > 0) continue;
+          const isMissing = attempt === 0 || (retryFailed && work.isFailure?.(journal.results(key)[0]!, request));
+          needed[number] = isMissing ? attempt + 1 : attempt;
+          this.requests++;
+          if (isMissing) this.size++;
+          if (attempt > 0 && work.cost) this.cost += sum(journal.results(key).map(work.cost));
+        }
+      }
+      this.missingByShard[shard] = this.size - before;
+    }
+  }
+
+  wants({ key, attempt }: Ticket): boolean {
+    return attempt === this.journal.attempts(key) && attempt < (this.needed[this.journal.numberOf(key)] ?? 0);
+  }
+
+  expect(ticket: Ticket): boolean {
+    const number = this.journal.numberOf(ticket.key);
+    if (
+      this.needed[number] === ticket.attempt &&
+      ticket.attempt > 0 &&
+      ticket.attempt === this.journal.attempts(ticket.key)
+    ) {
+      this.needed[number]++;
+      this.size++;
+    }
+    return this.wants(ticket);
+  }
+
+  async *tasks(): AsyncGenerator<Task<Request>[]> {
+    const given = new Uint8Array(this.needed.length);
+    for (const shard of this.table.shardRows.keys()) {
+      if (this.missingByShard[shard] === 0 || this.size === 0) continue;
+      for await (const batch of this.requestsIn(shard)) {
+        const fresh = batch.filter((task) => {
+          const number = this.journal.numberOf(task.key);
+          if (given[number] || !this.wants(task)) return false;
+          given[number] = 1;
+          return true;
+        });
+        if (fresh.length > 0) yield fresh;
+      }
+    }
+  }
+
+  record(ticket: Ticket, result: Result): Promise<void> {
+    if (this.wants(ticket)) {
+      this.size--;
+      this.recorded++;
+      this.cost += this.work.cost?.(result) ?? 0;
+      this.context.progress(this.recorded, this.recorded / (this.recorded + this.size));
+    }
+    return this.journal.record(ticket, result);
+  }
+
+  flush(): void {
+    this.journal.flush();
+  }
+
+  get computed(): number {
+    return this.recorded;
+  }
+
+  /** A row's verdict from the results that it asks for. `why` explains one that is missing. */
+  async verdict(row: Row, why: string): Promise<Verdict | undefined> {
+    const { journal, work, charged } = this;
+    const asked = await work.requests(row);
+    if (!Array.isArray(asked)) return asked;
+    const results: Result[] = [];
+    for (const request of asked) {
+      const key = journalKey(work.content(request));
+      const tries = journal.results(key);
+      if (tries.length > 0) results.push(tries[0]!);
+      const number = journal.numberOf(key);
+      while (charged.length <= number) charged.push(false);
+      if (!charged[number]) for (const result of tries) work.tally?.(result);
+      charged[number] = true;
+    }
+    return results.length < asked.length ? { reason: PENDING, detail: why } : work.verdict(row, results, asked);
+  }
+}
