@@ -93,7 +93,7 @@ export class Attempt {
         rejects,
         outputs,
         report: {
-          rows_in: step.definition.isSource ? rowCount(table) + rejected : rowCount(this.input),
+          rows_in: step.definition.isSource ? rowCount(table) + rejected : (outcome.rowsIn ?? rowCount(this.input)),
           kept: rowCount(table),
           rejected,
           rejected_by_reason: rejectedByReason,

@@ -61,10 +61,13 @@ export function claimRowColumns(
   context: StepContext<unknown> & Pick<Reporter, "note">,
   columns: RowColumns,
 ): RowColumns {
+  // A child takes nothing from its parent by setting anew what a step of the same kind set there.
+  const isChained = ({ name }: Column): boolean => !!columns.children && columnNamed(context.input, name)?.by === uses;
   const claim = (added: readonly Column[]): Column[] =>
-    added.map((column) =>
-      textColumns(context.input).includes(column.name) ? column : claimColumns(uses, context, [column])[0]!,
-    );
+    added.map((column) => {
+      if (textColumns(context.input).includes(column.name)) return column;
+      return isChained(column) ? { ...column, by: uses } : claimColumns(uses, context, [column])[0]!;
+    });
   return { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) };
 }
 

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
-import { isPlainObject } from "../util/collections.ts";
+import { isPlainObject, toArray } from "../util/collections.ts";
 import { ConfigError, type KeyPath, SettingError, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
@@ -34,7 +34,10 @@ export const projectSettings = z.strictObject({
 
 export const commonSettings = z.object({
   uses: z.string().describe("The kind of step."),
-  from: z.string().optional().describe("The step whose rows this one takes. The default is the step above."),
+  from: z
+    .union([z.string(), z.array(z.string()).min(1)])
+    .optional()
+    .describe("The step whose rows this one takes; for `compose`, a list. The default is the step above."),
   overwrite: z.boolean().default(false).describe("Lets the step replace an input column with the name of one it adds."),
 });
 
@@ -102,9 +105,12 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
   if (definition.isSource) {
     if (from) return problem(["from"], `"${definition.uses}" takes no input from another step.`);
   } else if (from || !definition.ignoresInput?.(settings, earlier)) {
-    const input = from ?? earlier.at(-1);
-    if (!input) return problem([], `"${definition.uses}" needs a step above it. Start with { uses: read }.`);
-    references.unshift({ step: input, path: ["from"] });
+    const inputs = toArray(from ?? earlier.at(-1));
+    if (inputs.length > 1 && !definition.takesSeveralInputs)
+      return problem(["from"], `"${definition.uses}" takes the rows of one step. Join several with a sql step first.`);
+    if (inputs.length === 0)
+      return problem([], `"${definition.uses}" needs a step above it. Start with { uses: read }.`);
+    references.unshift(...inputs.map((step) => ({ step, path: ["from"] })));
   }
   const unknown = references.find(({ step }) => !earlier.includes(step));
   if (unknown) {

@@ -114,6 +114,8 @@ export interface TableOutcome extends Outcome {
   outputs?: OutputFile[];
   /** Rows were left out, so this run and all that follow from it are partial. */
   cutShort?: boolean;
+  /** For a step that takes rows from several inputs: how many it took. */
+  rowsIn?: number;
 }
 
 export interface JournaledContext<Settings> extends TableContext<Settings> {
@@ -211,6 +213,8 @@ interface StepBase<Settings> {
   describesAncestors?(settings: Settings): boolean;
   /** Its input need not have lineage columns. */
   takesPlainTables?: boolean;
+  /** Its `from` may be a list. */
+  takesSeveralInputs?: boolean;
   /** It can read the rejects of its inputs too. */
   readsRejects?: boolean;
   /** Its row phase replaces rows by their children, so no later step shares its pass. */

@@ -12,6 +12,8 @@ export const LINEAGE_COLUMNS: readonly TypedColumn[] = [
 ];
 export const LINEAGE = LINEAGE_COLUMNS.map(({ name }) => name);
 export const PAIR_COLUMNS = ["source_text", "source_lang", "target_text", "target_lang"];
+/** The ids of the rows that a row was made from, where there are several, as in a training pair. */
+export const MEMBER_IDS = "member_ids";
 export const UNKNOWN_LICENSE = "unknown";
 
 /** Columns with this prefix are never shown or exported. */

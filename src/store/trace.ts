@@ -3,7 +3,7 @@ import type { Database, Row } from "../sql/database.ts";
 import { jsonObjectOf, literal, literalList } from "../sql/quote.ts";
 import { UserError } from "../util/errors.ts";
 import type { Project, Run } from "./project.ts";
-import { columnNamed, hasLineage, textColumns } from "./record.ts";
+import { columnNamed, hasLineage, MEMBER_IDS, textColumns } from "./record.ts";
 import { PENDING, type Table, visibleColumns } from "./table.ts";
 
 export interface Fate {
@@ -63,6 +63,12 @@ export async function traceRow(database: Database, project: Project, runs: Run[]
   };
   const ancestors = ancestorsOf(id);
   const descendants = [...parents.keys()].filter((other) => ancestorsOf(other).includes(id));
+  // A training pair descends from both its members, though only one is its parent.
+  for (const table of tables.filter((each) => columnNamed(each, MEMBER_IDS)?.by)) {
+    const isMember = `list_has_any(${MEMBER_IDS}, ${literalList([id, ...descendants])})`;
+    for (const row of await select<{ id: string }>(table, ["id", MEMBER_IDS], isMember))
+      if (row.id !== id && !descendants.includes(row.id)) descendants.push(row.id);
+  }
   const family = literalList([...ancestors, id, ...descendants]);
   const rowsIn = async (table?: Table): Promise<Row[]> => {
     if (!table) return [];

@@ -5,8 +5,9 @@ import type { Database } from "../sql/database.ts";
 import { identifier } from "../sql/quote.ts";
 import { sha256OfFile } from "../util/files.ts";
 import { plural } from "../util/units.ts";
+import { isPerturbed } from "./candidates.ts";
 import { layerOwners, type Project, RUN_FILE, type Run, runDir } from "./project.ts";
-import { columnNamed, hasLineage, LINEAGE, textColumns } from "./record.ts";
+import { columnNamed, hasLineage, LINEAGE, MEMBER_IDS, textColumns } from "./record.ts";
 import type { Table } from "./table.ts";
 
 export interface Finding {
@@ -50,6 +51,22 @@ async function checkStoredFiles(project: Project, id: string, report: Report): P
   }
 }
 
+function inputsOf(project: Project, run: Run): Run[] {
+  return run.inputs.flatMap((input) => project.run(input.run) ?? []);
+}
+
+/** Whether the step made rows out of several, which it may take from any step that it descends from. */
+function joinsRows(run: Run): boolean {
+  return columnNamed(run.table, MEMBER_IDS)?.by === run.uses;
+}
+
+/** The runs that a run's rows may come from. The first is its input. */
+function sourcesOf(project: Project, run: Run): Run[] {
+  const sources = new Set(inputsOf(project, run));
+  if (joinsRows(run)) for (const source of sources) for (const input of inputsOf(project, source)) sources.add(input);
+  return [...sources];
+}
+
 async function checkLineage(database: Database, project: Project, run: Run, report: Report): Promise<void> {
   const lineageOf = (table: Table): string => project.view(table, { columns: LINEAGE });
   const check = async (rule: Finding["rule"], problem: string, ids: string): Promise<void> => {
@@ -71,7 +88,7 @@ async function checkLineage(database: Database, project: Project, run: Run, repo
   );
 
   // A source's rows were checked where they were made; any other row is an input row, or the child of one.
-  const inputs = run.inputs.flatMap((input) => project.run(input.run) ?? []).filter(({ table }) => hasLineage(table));
+  const inputs = sourcesOf(project, run).filter(({ table }) => hasLineage(table));
   if (inputs.length > 0) {
     const tables = inputs.flatMap(({ table, rejects }) =>
       rejects && hasLineage(rejects) ? [table, rejects] : [table],
@@ -97,6 +114,21 @@ async function checkLineage(database: Database, project: Project, run: Run, repo
        WHERE ${differs(["root_id", "dataset", "position"])}`,
     );
     const fates = [`SELECT id FROM ${rows}`, `SELECT parent_id FROM ${rows} WHERE parent_id IS NOT NULL`];
+    if (joinsRows(run)) {
+      const members = `(SELECT id, split, unnest(${MEMBER_IDS}) AS member FROM ${project.view(run.table, { columns: ["id", "split", MEMBER_IDS] })})`;
+      fates.push(`SELECT member FROM ${members}`);
+      await check(
+        "missing_parent",
+        "with a member that is in no step before",
+        `SELECT DISTINCT id FROM ${members} own ANTI JOIN ${before} other ON own.member = other.id`,
+      );
+      await check(
+        "split_leak",
+        "with a member whose root is in another split too",
+        `SELECT DISTINCT own.id FROM ${members} own JOIN (SELECT DISTINCT id, root_id FROM ${before}) other ON own.member = other.id
+         QUALIFY min(split) OVER (PARTITION BY root_id) <> max(split) OVER (PARTITION BY root_id)`,
+      );
+    }
     if (run.rejects) fates.push(`SELECT unnest([id, parent_id]) FROM ${lineageOf(run.rejects)}`);
     await check(
       "lost_rows",
@@ -113,7 +145,8 @@ async function checkLineage(database: Database, project: Project, run: Run, repo
   const ties = {
     "a root": ["root_id"],
     "a group": columnNamed(run.table, "group_id")?.by ? ["group_id"] : [],
-    "a text": textColumns(run.table),
+    // Two texts can become the same by their edits. `compose` leaves those out.
+    "a text": isPerturbed(run.table) && !columnNamed(run.table, MEMBER_IDS) ? [] : textColumns(run.table),
   };
   for (const [what, keys] of Object.entries(ties).filter(([, keys]) => keys.length > 0)) {
     const members = keys.map(splitBy).join(" UNION ALL ");
@@ -160,7 +193,7 @@ export async function verifyProject(
         report,
       );
     }
-    const involved = [run, ...run.inputs.flatMap((input) => project.run(input.run) ?? [])];
+    const involved = [run, ...sourcesOf(project, run)];
     const isReadable = involved.flatMap(layerOwners).every((id) => project.manifest.runs[id] && !unreadable.has(id));
     if (isReadable && hasLineage(run.table)) await checkLineage(database, project, run, report);
   }

@@ -7,6 +7,7 @@ import { withStagedRows } from "../../sql/transfer.ts";
 import { hasLineage, ROW_KEY } from "../../store/record.ts";
 import { toArray } from "../../util/collections.ts";
 import { formatCount, plural } from "../../util/units.ts";
+import type { Balancer } from "./split-balance.ts";
 import { addTiesOf, type SplitContext, tieRelations } from "./split-ties.ts";
 
 export type HeldOutName = "dev" | "test";
@@ -97,6 +98,7 @@ export async function settleDrawn(
   name: HeldOutName,
   heldOut: HeldOut,
   wanted: number,
+  balancer?: Balancer,
 ): Promise<void> {
   const { database, project, table } = context;
   const rows = `(SELECT ${ROW_KEY}, coalesce(target, ${ROW_KEY}) AS component, root_id, ${inDatasets(heldOut.datasets)} AS is_trusted
@@ -128,7 +130,7 @@ export async function settleDrawn(
     );
   }
   const target = room;
-  const chosen: number[] = [];
+  let chosen: number[] = [];
   for await (const batch of database.batches<[number, number]>(
     "SELECT component, size FROM _cs_choices ORDER BY tier, draw, component",
   )) {
@@ -139,6 +141,7 @@ export async function settleDrawn(
     }
     if (room === 0) break;
   }
+  if (balancer) chosen = await balancer.improve(name, chosen, rows);
   await withStagedRows(database, chosen.length, [{ name: "component", type: "BIGINT", values: chosen }], (staged) =>
     database.run(
       `INSERT INTO _cs_settled SELECT ${ROW_KEY}, CASE WHEN is_trusted THEN ${literal(name)} END, CASE WHEN NOT is_trusted THEN 'overlaps_${name}' END

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { proseDocuments } from "../../../test/prose.ts";
 import { documents, jsonLines, pairs, runOn, seededRandom, sentences, workspace } from "../../../test/support.ts";
 
 const [EN, DE] = [sentences(600), sentences(600, { seed: 2 })];
@@ -99,4 +100,30 @@ test("impossible requests say why", async () => {
   await expect(run({ dev: 10, test: 10 })).rejects.toThrow(/ask for 20 rows, but the input has only 20/);
   await expect(run({ test: { datasets: ["dta"] } })).rejects.toThrow(/Did you mean "data"/);
   await expect(run({ keep_together: ["txt"] })).rejects.toThrow(/Did you mean "text"/);
+});
+
+test("dev and test can be balanced on length, edits and a column, with families whole and counts exact", async () => {
+  const rows = proseDocuments(1000, { sentences: 12 }).map((row) => ({
+    ...row,
+    page: row.id >> 1,
+    topic: (row.id >> 1) % 7,
+  }));
+  const parts = { uses: "split", from: "raw", dev: 100, test: 100, keep_together: "page", require: "clumsy" };
+  const result = await runOn(rows, [], {
+    clumsy: { uses: "perturb", operations: ["repetition", "deletion", "shuffle"] },
+    plain: parts,
+    parts: { ...parts, balance: ["length", "edits", "topic"] },
+  });
+  expect(await sizes(result)).toEqual({ train: 800, dev: 100, test: 100 });
+  expect(await result.column("SELECT page FROM parts GROUP BY page HAVING count(DISTINCT split) > 1")).toEqual([]);
+  const worstGap = async (step) => {
+    const features = `SELECT split, unnest([operations[1], 'topic ' || own.topic, 'length ' || floor(9.999 * percent_rank() OVER (ORDER BY length(own.text)))]) AS feature
+      FROM ${step} own JOIN clumsy ON clumsy.parent_id = own.id`;
+    const gap = (name) => `abs(count(*) FILTER (split = '${name}') - count(*) / 10)`;
+    return Math.max(
+      ...(await result.column(`SELECT greatest(${gap("dev")}, ${gap("test")}) FROM (${features}) GROUP BY feature`)),
+    );
+  };
+  expect(await worstGap("parts")).toBeLessThan(2);
+  expect(await worstGap("plain")).toBeGreaterThan(5);
 });

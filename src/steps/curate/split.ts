@@ -9,8 +9,15 @@ import { sum, toArray } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import { formatCount } from "../../util/units.ts";
+import { Balancer } from "./split-balance.ts";
 import { type HeldOut, type HeldOutName, heldOutSettings, settleDrawn, settleGiven } from "./split-held-out.ts";
+import { settleUnassigned } from "./split-required.ts";
 import { findComponents, sideKey, sideKeyColumns, tieColumns } from "./split-ties.ts";
+
+const names = z
+  .union([z.string(), z.array(z.string())])
+  .transform((given) => toArray(given))
+  .optional();
 
 const settings = z.strictObject({
   dev: heldOutSettings
@@ -22,6 +29,12 @@ const settings = z.strictObject({
     .default([])
     .transform((columns) => toArray(columns))
     .describe("Columns, such as a page or a speaker. Rows with the same value stay in one split."),
+  require: names.describe(
+    "Steps, such as perturbations. A row that any of them made nothing from is rejected as `unassigned`.",
+  ),
+  balance: names.describe(
+    "What dev and test should have in the same shares as the whole: `length`, `edits`, or any column.",
+  ),
 });
 type Context = TableContext<z.infer<typeof settings>>;
 
@@ -49,8 +62,7 @@ async function checkDatasets({ database, project, table, settings, limit }: Cont
 }
 
 /** How many rows to draw for each set that is not given. */
-function sizesToDraw({ settings, table, limit, note }: Context): [HeldOutName, number][] {
-  const rows = rowCount(table);
+function sizesToDraw({ settings, limit, note }: Context, rows: number): [HeldOutName, number][] {
   const sizes = HELD_OUT.filter((name) => !isGiven(settings[name])).map((name): [HeldOutName, number] => {
     const size = settings[name]?.size;
     if (size === undefined) return [name, Math.min(2000, Math.round(0.05 * rows))];
@@ -61,7 +73,7 @@ function sizesToDraw({ settings, table, limit, note }: Context): [HeldOutName, n
   if (limit === undefined) {
     throw new SettingError(
       [],
-      `dev and test ask for ${formatCount(total)} rows, but the input has only ${formatCount(rows)}. Ask for fewer.`,
+      `dev and test ask for ${formatCount(total)} rows, but the input has only ${formatCount(rows)}${settings.require ? " with every required output" : ""}. Ask for fewer.`,
     );
   }
   note("In this trial run, dev and test are a tenth of the rows each.");
@@ -141,15 +153,21 @@ it stays within 5% of its exact size; a count is exact, and moves only the rows 
 | \`{ step: flores }\` | The rows of another step, whole and untouched by your filters. |
 
 A row that is tied to dev or test and cannot be part of it is rejected as \`overlaps_dev\` or \`overlaps_test\`.
+
+\`balance\` swaps drawn families for others of the same size until the shares match, so adding data then moves more rows.
+\`length\` is the length decile. \`edits\` is the operations, edit count and severity that each required step (or the input) realized.
+
 It keeps 4 bytes a row in memory; all else spills to disk.`,
   version: 1,
   shape: "table",
   settings,
-  references: (settings) =>
-    HELD_OUT.flatMap((name) => {
+  references: (settings) => [
+    ...HELD_OUT.flatMap((name) => {
       const step = settings[name]?.step;
       return step === undefined ? [] : { step, path: [name, "step"] };
     }),
+    ...toArray(settings.require).map((step) => ({ step, path: ["require"] })),
+  ],
   describesAncestors: (settings) => HELD_OUT.some((name) => isGiven(settings[name])),
   rows: {
     columns(context) {
@@ -175,17 +193,19 @@ It keeps 4 bytes a row in memory; all else spills to disk.`,
     await checkDatasets(context);
     await checkGivenSteps(context);
     await database.run(`CREATE OR REPLACE TABLE _cs_settled (${ROW_KEY} BIGINT, split VARCHAR, reason VARCHAR)`);
+    const unassigned = await settleUnassigned(context);
+    const balancer = await Balancer.of(context);
     for (const name of HELD_OUT) {
       const heldOut = settings[name];
       if (isGiven(heldOut)) await settleGiven(context, name, heldOut);
     }
     await findComponents(context);
-    for (const [name, size] of sizesToDraw(context))
-      if (size > 0) await settleDrawn(context, name, settings[name] ?? {}, size);
+    for (const [name, size] of sizesToDraw(context, rowCount(table) - unassigned))
+      if (size > 0) await settleDrawn(context, name, settings[name] ?? {}, size, balancer);
     const verdicts = `SELECT ${ROW_KEY}, split, reason AS ${REASON}, NULL AS ${DETAIL} FROM _cs_settled`;
     const values = { split: `CASE WHEN verdict.${REASON} IS NULL THEN coalesce(verdict.split, 'train') END` };
     const outcome = await writer.writeVerdicts(database, table, verdicts, { adds, values });
-    await database.run("DROP TABLE _cs_settled; DROP TABLE _cs_components");
+    await database.run("DROP TABLE _cs_settled; DROP TABLE _cs_components; DROP TABLE IF EXISTS _cs_features");
     const whole = await withGivenRows(context, outcome.table);
     const sizes = `SELECT split, count(*) AS rows FROM ${project.view(whole, { columns: ["split"] })} GROUP BY split`;
     for (const { split, rows } of await database.rows<{ split: string; rows: number }>(sizes))

@@ -1,1 +1,4 @@
-export const FLUENCY_STEPS = [];
+import { compose } from "./compose.ts";
+import { perturb } from "./perturb.ts";
+
+export const FLUENCY_STEPS = [perturb, compose];

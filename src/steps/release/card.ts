@@ -47,7 +47,7 @@ function table(header: string[], rows: (string | number)[][]): string {
 }
 
 /** A card is published. A local folder, a private server or the credentials in a URL are no part of the data. */
-function withoutPrivateParts(key: unknown, value: unknown): unknown {
+export function withoutPrivateParts(key: unknown, value: unknown): unknown {
   if (key === "endpoint") return undefined;
   if (typeof value !== "string") return value;
   if (/^\w+:\/\//.test(value)) return shownUrl(value);

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { jsonLinesFile, textFile } from "../../engine/planned-files.ts";
 import { isPublished, type PlannedFile, publish } from "../../engine/publish.ts";
 import { defineStep, type TableContext } from "../../engine/step.ts";
+import { HF_DATA_FILE, HF_DICT_FILE } from "../../formats/hf-dataset.ts";
 import { resolvePath } from "../../formats/paths.ts";
 import { shownUrl } from "../../remote/http.ts";
 import { isRemote } from "../../remote/remote.ts";
@@ -14,9 +15,10 @@ import { rowCount, type Table, visibleColumns } from "../../store/table.ts";
 import { sameLanguage } from "../../text/language-tags.ts";
 import { toArray } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
+import { sha256OfJson } from "../../util/files.ts";
 import { suggest } from "../../util/suggest.ts";
 import type { CardFacts, Tally } from "./card.ts";
-import { assertFormatFits, EXPORT_FORMATS, filesIn } from "./file-formats.ts";
+import { assertFormatFits, EXPORT_FORMATS, fileNameFor, filesIn } from "./file-formats.ts";
 
 const format = z.enum(EXPORT_FORMATS);
 const folderOrFlag = z.union([z.boolean(), z.string().min(1)]).default(false);
@@ -42,6 +44,8 @@ const settings = z.strictObject({
 });
 type Context = TableContext<z.infer<typeof settings>>;
 
+/** The formats that the card can point the datasets library to, best first. */
+const LOADABLE = ["parquet", "dataset_dict", "jsonl"] as const;
 const MAX_SPLITS = 20;
 const SPLIT_ORDER = ["train", "dev", "test"];
 
@@ -75,14 +79,6 @@ function turned({ project }: Context, table: Table, direction: string[]): string
   const [source, target] = sidesSql(table, direction);
   return `(SELECT * REPLACE (${source} AS source_text, ${literal(direction[0]!)} AS source_lang,
     ${target} AS target_text, ${literal(direction[1]!)} AS target_lang) FROM ${project.view(table)})`;
-}
-
-/** A file name for any dataset name. Names that differ stay different. */
-function fileNameFor(name: string): string {
-  return name.replace(
-    /^\.|[^\p{L}\p{M}\d._ -]/gu,
-    (character) => `%${character.codePointAt(0)!.toString(16).padStart(2, "0")}`,
-  );
 }
 
 /** The parts into which a column divides a table: a name for each, and the condition that selects it. */
@@ -154,6 +150,8 @@ export const exportStep = defineStep<z.infer<typeof settings>>({
 | \`moses\` | \`en-so/train_en-so.en\`, \`.so\` | One text a line. |
 | \`tsv\` | \`en-so/train_en-so.tsv\` | Pairs: source and target, with no header or quoting. Other tables: a header and every column. |
 | \`tmx\` | \`en-so/train_en-so.tmx\` | The other columns are a \`prop\` of each unit. |
+| \`dataset_dict\` | \`en-so/train/*.arrow\` | A Hugging Face DatasetDict, for \`load_from_disk\` and \`load_dataset\`. Documents go to \`train/\`. |
+| \`repository\` | | The originals, assignments, perturbations and scores of the steps before: see [Fluency data](fluency.md). |
 
 Beside Moses and TSV pairs, a \`.lineage\` file holds each line's other columns as JSON, so \`read\` gets the lineage back from
 every format. In these two, a tab or line break in a pair becomes a space; documents that have one are refused.
@@ -186,7 +184,10 @@ It never overwrites a file that it did not write, or one that you edited since. 
       const config = holdsPairs(table) ? direction.join("-") : "";
       for (const [split, condition] of splits) {
         const stem = join(to, config, fileNameFor(split) + pairSuffix(table, direction));
+        const fingerprint = sha256OfJson([context.runId, config, split]).slice(0, 16);
+        const dataset = { folder: join(to, config, fileNameFor(split)), split: fileNameFor(split), fingerprint };
         const rows = {
+          dataset,
           columns,
           languages: direction,
           stem,
@@ -194,11 +195,19 @@ It never overwrites a file that it did not write, or one that you edited since. 
           relation: `(FROM ${turned(context, table, direction)} WHERE ${condition})`,
         };
         files.push(...filesIn(formats, database, rows));
-        const loadable = formats.find((format) => format === "parquet") ?? formats.find((format) => format === "jsonl");
-        const path = relative(to, `${stem}.${loadable}`).replaceAll(sep, "/");
+        const loadable = LOADABLE.find((format) => formats.includes(format));
+        const file = loadable === "dataset_dict" ? join(dataset.folder, HF_DATA_FILE) : `${stem}.${loadable}`;
+        const path = relative(to, file).replaceAll(sep, "/");
         if (loadable)
           dataFiles.set(config || "default", [...(dataFiles.get(config || "default") ?? []), { split, path }]);
       }
+      const names = splits.map(([split]) => fileNameFor(split));
+      if (formats.includes("dataset_dict"))
+        files.push(textFile(join(to, config, HF_DICT_FILE), JSON.stringify({ splits: names })));
+    }
+    if (formats.includes("repository")) {
+      const { repositoryFiles } = await import("./repository.ts");
+      files.push(...(await repositoryFiles(context, to)));
     }
 
     const folders = [to];

@@ -2,13 +2,14 @@
 import { jsonLinesFile, linesFile, parquetFile } from "../../engine/planned-files.ts";
 import type { PlannedFile } from "../../engine/publish.ts";
 import { TMX_RECORD_PROPERTY } from "../../formats/entry.ts";
+import { hfDatasetFiles } from "../../formats/hf-dataset.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
 import type { Database } from "../../sql/database.ts";
 import { identifier, jsonObjectOf, literal } from "../../sql/quote.ts";
 import { holdsPairs, PAIR_COLUMNS, type Schema, textColumns } from "../../store/record.ts";
 import { SettingError } from "../../util/errors.ts";
 
-export const EXPORT_FORMATS = ["jsonl", "parquet", "moses", "tsv", "tmx"] as const;
+export const EXPORT_FORMATS = ["jsonl", "parquet", "moses", "tsv", "tmx", "dataset_dict", "repository"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 /** Rows to write. For pairs, `languages` is their direction. */
@@ -18,6 +19,16 @@ export interface RowSet extends Schema {
   stem: string;
   /** Rows in a Parquet row group, which is held in memory whole. */
   groupRows: number;
+  /** Their split's folder in a DatasetDict. */
+  dataset: { folder: string; split: string; fingerprint: string };
+}
+
+/** A file name for any dataset name. Names that differ stay different. */
+export function fileNameFor(name: string): string {
+  return name.replace(
+    /^\.|[^\p{L}\p{M}\d._ -]/gu,
+    (character) => `%${character.codePointAt(0)!.toString(16).padStart(2, "0")}`,
+  );
 }
 
 /** Everything that some reader takes for the end of a line or a cell. */
@@ -80,6 +91,11 @@ function filesInFormat(format: ExportFormat, database: Database, rows: RowSet): 
       return [jsonLinesFile(database, `${stem}.jsonl`, rows)];
     case "parquet":
       return [parquetFile(database, `${stem}.parquet`, relation, rows.groupRows)];
+    case "dataset_dict":
+      return hfDatasetFiles(rows.dataset.folder, { database, query: `FROM ${relation}`, ...rows.dataset });
+    case "repository":
+      // Its files are not by split.
+      return [];
     case "tmx":
       return [tmxFile(database, rows)];
     case "moses":
@@ -107,9 +123,9 @@ export function filesIn(formats: ExportFormat[], database: Database, rows: RowSe
 export async function assertFormatFits(
   format: ExportFormat,
   database: Database,
-  rows: Omit<RowSet, "stem" | "groupRows">,
+  rows: Omit<RowSet, "stem" | "groupRows" | "dataset">,
 ): Promise<void> {
-  if (format === "jsonl" || format === "parquet" || holdsPairs(rows)) return;
+  if (!["moses", "tsv", "tmx"].includes(format) || holdsPairs(rows)) return;
   if (format === "tmx" || (format === "moses" && textColumns(rows).length === 0)) {
     throw new SettingError(
       ["format"],
