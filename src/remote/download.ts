@@ -36,6 +36,8 @@ async function matches(path: string, { kind, hex }: Checksum): Promise<boolean> 
 
 export interface DownloadOptions {
   authorize?: Authorize;
+  /** Where the file belongs, if not in our own cache. */
+  to?: string;
   /** Told how many bytes of the file are there. */
   onProgress?(bytes: number): void;
 }
@@ -92,10 +94,10 @@ async function waitForLock(folder: string): Promise<Lock> {
 
 /** The path of the file in the cache, downloading it if it is not there. */
 export async function download(file: RemoteFile, options: DownloadOptions = {}): Promise<string> {
-  const path = cachedPath(file);
+  const path = options.to ?? cachedPath(file);
   const isPresent = (): boolean => existsSync(path) && sizeOf(path) === (file.size ?? sizeOf(path));
   if (isPresent()) return path;
-  const lock = await waitForLock(join(path, ".."));
+  const lock = await waitForLock(join(cachedPath(file), ".."));
   const partial = `${path}.partial`;
   try {
     for (let fruitless = 0, mismatches = 0; !isPresent(); ) {

@@ -21,11 +21,14 @@ interface TreeEntry {
 const ADDRESS =
   /^hf:\/\/(?:(datasets|models)\/)?([^/@]+(?:\/[^/@]+)?)(?:@(refs\/(?:convert|pr)\/[^/]+|[^/]+))?(?:\/(.*))?$/;
 
+export function hubHome(): string {
+  return process.env.HF_HOME || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
+}
+
 /** The token from the environment, or the one that "hf auth login" saved. */
 const authorize: Authorize = (): Record<string, string> => {
-  const { HF_TOKEN, HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = process.env;
-  const saved =
-    HF_TOKEN_PATH ?? join(HF_HOME ?? join(XDG_CACHE_HOME ?? join(homedir(), ".cache"), "huggingface"), "token");
+  const { HF_TOKEN, HF_TOKEN_PATH } = process.env;
+  const saved = HF_TOKEN_PATH ?? join(hubHome(), "token");
   const token = (HF_TOKEN || (existsSync(saved) ? readFileSync(saved, "utf8") : "")).trim();
   return token ? { authorization: `Bearer ${token}` } : {};
 };

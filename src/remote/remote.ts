@@ -17,7 +17,7 @@ export function isRemote(path: string): boolean {
   return /^[a-z][a-z\d]+:\/\//i.test(path);
 }
 
-async function withService<T>(url: string, work: (service: Service) => Promise<T>): Promise<T> {
+export async function withService<T>(url: string, work: (service: Service) => Promise<T>): Promise<T> {
   const load = SERVICES[url.split(":", 1)[0]!.toLowerCase()];
   if (!load)
     throw new UserError(

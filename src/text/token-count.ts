@@ -1,3 +1,4 @@
+import type { Tokenizer } from "tokenizers";
 import { messageOf, UserError } from "../util/errors.ts";
 import { Words } from "./words.ts";
 
@@ -8,15 +9,21 @@ export function wordCounter(): TokenCounter {
   return (text) => Math.ceil(words.scan(text).words);
 }
 
-/** Counts with a Hugging Face tokenizer.json, without special tokens, padding or truncation. */
-export async function tokenizerCounter(path: string): Promise<TokenCounter> {
+/** A Hugging Face tokenizer.json, without padding or truncation. */
+export async function loadTokenizer(path: string): Promise<Tokenizer> {
   const { Tokenizer } = await import("tokenizers");
   try {
     const tokenizer = Tokenizer.fromFile(path);
     tokenizer.disableTruncation();
     tokenizer.disablePadding();
-    return async (text) => (await tokenizer.encode(text, null, { addSpecialTokens: false })).getLength();
+    return tokenizer;
   } catch (error) {
     throw new UserError(`${path} is not a usable tokenizer: ${messageOf(error)}`);
   }
+}
+
+/** Counts without special tokens. */
+export async function tokenizerCounter(path: string): Promise<TokenCounter> {
+  const tokenizer = await loadTokenizer(path);
+  return async (text) => (await tokenizer.encode(text, null, { addSpecialTokens: false })).getLength();
 }

@@ -1,0 +1,59 @@
+/** A model folder in the Hugging Face layout. Opening it reads the config and the weights' headers, not the weights. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../util/errors.ts";
+import { readJson } from "../util/files.ts";
+import { floatTypeOf, listTensors, readTensor, type StoredTensor } from "./checkpoint/safetensors.ts";
+import { type FloatType, type Tensor, weight } from "./graph/tensor.ts";
+import type { Architecture } from "./models/architecture.ts";
+import type { RawConfig } from "./models/config.ts";
+import type { WeightSource } from "./models/parts.ts";
+import { architectureOf } from "./models/registry.ts";
+
+export const CONFIG_FILE = "config.json";
+
+export function readConfig(folder: string): RawConfig {
+  const config = readJson<RawConfig>(join(folder, CONFIG_FILE));
+  if (config) return config;
+  const hint = existsSync(join(folder, "adapter_config.json")) ? " Merge the adapter into its model first." : "";
+  throw new UserError(`${folder} is not a model's folder: it has no ${CONFIG_FILE}.${hint}`);
+}
+
+export class Model {
+  private constructor(
+    readonly folder: string,
+    readonly config: RawConfig,
+    readonly architecture: Architecture,
+    readonly tensors: ReadonlyMap<string, StoredTensor>,
+  ) {}
+
+  static async open(folder: string): Promise<Model> {
+    const config = readConfig(folder);
+    return new Model(folder, config, architectureOf(config), await listTensors(folder));
+  }
+
+  /** A weight by its name within the base model, checked against the shape that the config implies. */
+  stored(name: string, shape: readonly number[]): StoredTensor {
+    const tensor = this.tensors.get(this.architecture.prefix + name) ?? this.tensors.get(name);
+    if (!tensor) throw new UserError(`The weights in ${this.folder} lack ${name}, which its config calls for.`);
+    if (String(tensor.shape) !== String(shape))
+      throw new UserError(`${name} in ${tensor.path} is [${tensor.shape}], but the config calls for [${shape}].`);
+    floatTypeOf(tensor);
+    return tensor;
+  }
+
+  /** The weights as constants of one graph. Matrices are held in `matrixType`, and all else in fp32. */
+  frozenWeights(matrixType: FloatType = "float32"): WeightSource {
+    const made = new Map<string, Tensor>();
+    return (name, shape) => {
+      if (!made.has(name)) {
+        const [stored, type] = [this.stored(name, shape), shape.length > 1 ? matrixType : "float32"];
+        made.set(
+          name,
+          weight({ shape, type }, async () => new DataView(await readTensor(stored, type))),
+        );
+      }
+      return made.get(name)!;
+    };
+  }
+}

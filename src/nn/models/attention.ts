@@ -1,0 +1,41 @@
+/** Attention over packed sequences, a block of queries at a time, so that memory never grows with length squared. */
+import { BLOCK_ROWS, mapBlocks } from "../graph/blocks.ts";
+import { add, matmul, min, mul, reshape, slice, softmax, sub, transpose } from "../graph/ops.ts";
+import { sizeOf, type Tensor } from "../graph/tensor.ts";
+import { TOKENS, type Visibility } from "./tokens.ts";
+
+/** The size of the run of keys that a block sees. */
+export const KEYS = "keys";
+/** Takes any score to a weight of exactly zero. */
+const HIDDEN = 1e30;
+
+/**
+ * Queries are [tokens, heads * headSize]. Keys and values may have fewer heads, each shared by a group of queries.
+ * The result is shaped like the queries.
+ */
+export function attention(
+  [queries, keys, values]: readonly Tensor[],
+  headSize: number,
+  { blocks, first, last, rowNumbers }: Visibility,
+  scale = headSize ** -0.5,
+): Tensor {
+  const heads = sizeOf(keys!, 1) / headSize;
+  const group = sizeOf(queries!, 1) / sizeOf(keys!, 1);
+  const byHead = (x: Tensor): Tensor => transpose(reshape(x, [TOKENS, heads, 1, headSize]), [1, 2, 0, 3]);
+  // A group's queries are stacked, so that its keys are read once.
+  const stacked = (x: Tensor): Tensor => reshape(x, [heads, 1, `${group} * ${BLOCK_ROWS}`, x.shape[3]!]);
+  const unstacked = (x: Tensor): Tensor => reshape(x, [heads, group, BLOCK_ROWS, x.shape[3]!]);
+
+  const inputs = { rows: [queries!, first, last], shared: [byHead(keys!), byHead(values!), rowNumbers] };
+  return mapBlocks(blocks, inputs, ({ bounds, rows: [ownQueries, ownFirst, ownLast], shared }) => {
+    const [seenKeys, seenValues, seenRows] = shared.map((x) =>
+      slice(x, x.shape.indexOf(TOKENS), bounds[2]!, bounds[3]!, KEYS),
+    );
+    const mask = mul(min(min(sub(seenRows!, ownFirst!), sub(ownLast!, seenRows!)), 0), HIDDEN);
+    const grouped = transpose(reshape(ownQueries!, [BLOCK_ROWS, heads, group, headSize]), [1, 2, 0, 3]);
+    const scores = matmul(stacked(grouped), seenKeys!, { transposeB: true, scale });
+    const weights = softmax(add(unstacked(scores), mask));
+    const mixed = unstacked(matmul(stacked(weights), seenValues!));
+    return { rows: [reshape(transpose(mixed, [2, 0, 1, 3]), ownQueries!.shape)] };
+  })[0]!;
+}

@@ -1,0 +1,122 @@
+import { readFileSync, truncateSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { PROVIDERS } from "../../../test/providers.ts";
+import references from "../../../test/references/transformers.json" with { type: "json" };
+import { workspace } from "../../../test/support.ts";
+import { noise, TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../../../test/tiny-models.ts";
+import { sum } from "../../util/collections.ts";
+import { gradients } from "../graph/gradients.ts";
+import { workingBytes } from "../graph/memory.ts";
+import { Model } from "../model.ts";
+import { openDevice } from "../runtime/device.ts";
+import { Session } from "../runtime/session.ts";
+import { Tokenizer } from "../tokenizer.ts";
+import { nextTokenLoss, predictionOf } from "./next-token.ts";
+import { Parts } from "./parts.ts";
+import { architectureOf } from "./registry.ts";
+import { Tokens } from "./tokens.ts";
+
+const CPU = PROVIDERS[0].device;
+
+/** A model's loss, and its gradient for each weight, in the order of their names. */
+async function graphOf(folder, { matrixType, attentionRows = 16, recomputeLayers } = {}) {
+  const model = await Model.open(folder);
+  const frozen = model.frozenWeights(matrixType);
+  const weights = new Map();
+  const source = (name, shape) =>
+    weights.set(model.stored(name, shape).name, frozen(name, shape)) && frozen(name, shape);
+  const parts = new Parts(source, { recomputeLayers });
+  const tokens = new Tokens(attentionRows);
+  const { losses } = nextTokenLoss(tokens, model.architecture.hidden(parts, tokens), model.architecture.head(parts));
+  const names = [...weights.keys()].sort();
+  const slopes = () =>
+    gradients(
+      losses,
+      names.map((name) => weights.get(name)),
+    );
+  return { tokens, losses, names, slopes };
+}
+
+async function evaluate(folder, device, { withSlopes = true, ...options } = {}) {
+  const { tokens, losses, names, slopes } = await graphOf(folder, { matrixType: device.matrixType, ...options });
+  const tokenizer = await Tokenizer.open(folder);
+  const batch = await Promise.all(TINY_TEXTS.map(async (text) => predictionOf((await tokenizer.encode(text)).ids)));
+  const session = await Session.open({ losses, ...(withSlopes && slopes()) }, device);
+  const found = await session.run(tokens.feeds(batch)).finally(() => session.close());
+  const remaining = [...found.losses];
+  const along = (name, index) => sum(noise(`along ${name}`, found[index].length).map((x, at) => x * found[index][at]));
+  return {
+    losses: batch.map(({ targets }) => sum(remaining.splice(0, targets.length))),
+    slopes: withSlopes ? names.map(along) : [],
+  };
+}
+
+function expectClose(found, expected, tolerance) {
+  const scale = Math.max(...expected.map(Math.abs));
+  expect(found).toHaveLength(expected.length);
+  expect(Math.max(...found.map((value, index) => Math.abs(value - expected[index]))) / scale).toBeLessThan(tolerance);
+}
+
+const tiny = (name, options) => writeTinyModel(workspace().path("model"), TINY_CONFIGS[name], options);
+
+describe.each(PROVIDERS)("on $name", ({ name: provider, device }) => {
+  test.skipIf(!device).each(Object.keys(TINY_CONFIGS))(
+    "%s has the loss and gradients of transformers",
+    async (name) => {
+      const { losses, slopes } = await evaluate(tiny(name), device);
+      expectClose(losses, references[name].losses, 1e-5);
+      expectClose(slopes, references[name].slopes, 1e-4);
+    },
+  );
+
+  test.skipIf(!device || provider === "cpu")("half precision stays near fp32", async () => {
+    const { losses } = await evaluate(tiny("llama"), await openDevice(provider, "fp16"), { withSlopes: false });
+    expectClose(losses, references.llama.losses, 3e-3);
+  });
+});
+
+test("recomputing layers and the size of attention blocks change memory, and not results", async () => {
+  const folder = tiny("olmo3");
+  const { slopes } = await evaluate(folder, CPU, { attentionRows: 500, recomputeLayers: true });
+  expectClose(slopes, references.olmo3.slopes, 1e-4);
+
+  const bytes = async (tokens, options) => workingBytes((await graphOf(folder, options)).slopes(), () => tokens);
+  expect(await bytes(2 ** 20, { recomputeLayers: true })).toBeLessThan((await bytes(2 ** 20)) * 0.7);
+  expect(await bytes(2 ** 21)).toBeLessThan((await bytes(2 ** 20)) * 2.01);
+});
+
+test.each([
+  ["bfloat16", 3e-3],
+  ["float16", 3e-4],
+])("weights are read from shards in %s", async (type, tolerance) => {
+  const { losses } = await evaluate(tiny("gpt2", { type, shards: 3 }), CPU, { withSlopes: false });
+  expectClose(losses, references.gpt2.losses, tolerance);
+});
+
+test.each([
+  [{ model_type: "mamba" }, 'architecture, "mamba", is not supported'],
+  [{ hidden_act: "relu2" }, 'hidden_act = "relu2"'],
+  [{ rope_scaling: { rope_type: "longrope" } }, 'rope_type = "longrope"'],
+  [{ rope_scaling: { rope_type: "yarn", factor: 2, mscale: 0.7 } }, "mscale = 0.7"],
+  [{ partial_rotary_factor: 0.5 }, "partial_rotary_factor = 0.5"],
+  [{ quantization_config: { bits: 4 } }, "quantization_config"],
+  [{ hidden_size: undefined }, 'lacks "hidden_size"'],
+])("a config with %j is refused by name", (change, message) => {
+  expect(() => architectureOf({ ...TINY_CONFIGS.llama, ...change })).toThrow(message);
+});
+
+test("weights that are damaged, or do not fit the config, are refused", async () => {
+  const space = workspace();
+  const folder = writeTinyModel(space.path("model"));
+  const withConfig = (change) => {
+    space.write("model/config.json", JSON.stringify({ ...TINY_CONFIGS.llama, ...change }));
+    return evaluate(folder, CPU);
+  };
+  await expect(withConfig({ intermediate_size: 48 })).rejects.toThrow("is [40,32], but the config calls for [48,32]");
+  await expect(withConfig({ tie_word_embeddings: false })).rejects.toThrow("lack lm_head.weight");
+  const path = space.path("model/model.safetensors");
+  truncateSync(path, readFileSync(path).length - 4);
+  await expect(withConfig({})).rejects.toThrow("cut short");
+  space.write("model/model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+  await expect(withConfig({})).rejects.toThrow("not a safetensors file");
+});

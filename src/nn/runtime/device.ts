@@ -1,0 +1,145 @@
+/** Choosing where a model runs, and in what precision. A device is tried before it is trusted. */
+import { execFileSync } from "node:child_process";
+import { totalmem } from "node:os";
+import { messageOf, UserError } from "../../util/errors.ts";
+import { formatBytes } from "../../util/units.ts";
+import { convertFloats } from "../checkpoint/floats.ts";
+import { type Sizes, weightBytes, workingBytes } from "../graph/memory.ts";
+import { matmul } from "../graph/ops.ts";
+import { type FloatType, input, type Tensor, weight } from "../graph/tensor.ts";
+import type { Provider } from "./onnx-forms.ts";
+import { loadOnnxRuntime } from "./onnx-runtime.ts";
+import { Session, type SessionOptions } from "./session.ts";
+
+export type DeviceChoice = Provider | "auto";
+export type Precision = "fp32" | "tf32" | "fp16" | "bf16";
+
+const PRECISIONS: Record<Provider, Precision[]> = {
+  cpu: ["fp32"],
+  cuda: ["fp32", "tf32", "fp16", "bf16"],
+  webgpu: ["fp32", "fp16"],
+};
+const MATRIX_TYPES: Record<Precision, FloatType> = {
+  fp32: "float32",
+  tf32: "float32",
+  fp16: "float16",
+  bf16: "bfloat16",
+};
+/** What the allocator's rounding and gaps add to the working memory. */
+const ALLOCATOR_MARGIN = 1.25;
+/** The process itself, or CUDA's own context. */
+const FIXED_BYTES = 500e6;
+
+export interface Device extends SessionOptions {
+  precision: Precision;
+  /** What weight matrices are held and multiplied in. All else is fp32. */
+  matrixType: FloatType;
+  /** How many queries attend at once: few enough for a CPU's cache, or enough to keep a GPU busy. */
+  attentionRows: number;
+  /** Something that the user should be told. */
+  note?: string;
+}
+
+export interface Gpu {
+  name: string;
+  freeBytes: number;
+}
+
+/** The NVIDIA GPUs that this process may use. */
+export function nvidiaGpus(): Gpu[] {
+  const query = ["--query-gpu=index,uuid,name,memory.free", "--format=csv,noheader,nounits"];
+  try {
+    const lines = execFileSync("nvidia-smi", query, { encoding: "utf8", stdio: "pipe", timeout: 20_000 });
+    const listed = lines
+      .trim()
+      .split("\n")
+      .map((line) => line.split(", "));
+    const visible = process.env.CUDA_VISIBLE_DEVICES?.split(",").map((id) => listed.find((gpu) => gpu.includes(id)));
+    return (visible ?? listed).flatMap((gpu) => (gpu ? [{ name: gpu[2]!, freeBytes: Number(gpu[3]) * 2 ** 20 }] : []));
+  } catch {
+    return [];
+  }
+}
+
+/** Whether a scheduler or the user handed this process a GPU. */
+function wasGivenGpu(): boolean {
+  const { CUDA_VISIBLE_DEVICES, SLURM_STEP_GPUS, SLURM_JOB_GPUS } = process.env;
+  return /^(\d|GPU-|MIG-)/.test(CUDA_VISIBLE_DEVICES ?? SLURM_STEP_GPUS ?? SLURM_JOB_GPUS ?? "");
+}
+
+/** Multiplies two small matrices, whose product shows whether all of fp32's bits were used. */
+async function probe(device: Device): Promise<void> {
+  const [size, value] = [64, 1 + 2 ** -14];
+  const ones = convertFloats(new Float32Array(size * size).fill(1).buffer, "float32", device.matrixType);
+  const x = input("x", [size, size]);
+  const matrix = weight({ shape: x.shape, type: device.matrixType }, () => new DataView(ones));
+  const session = await Session.open({ product: matmul(x, matrix) }, device);
+  const { product } = await session
+    .run([[x, new Float32Array(size * size).fill(value)]])
+    .finally(() => session.close());
+  const tolerance = device.precision === "fp32" ? 1e-6 : 1e-2;
+  if (!product.every((each) => Math.abs(each / (size * value) - 1) < tolerance))
+    throw new Error(`a test product came out less exact than ${device.precision} allows`);
+}
+
+async function tried(provider: Provider, precision: Precision, options: Partial<SessionOptions>): Promise<Device> {
+  if (!PRECISIONS[provider].includes(precision))
+    throw new UserError(`Device "${provider}" has no ${precision}. It has: ${PRECISIONS[provider].join(", ")}.`);
+  const attentionRows = provider === "cpu" ? 128 : 1024;
+  const device = { ...options, provider, precision, matrixType: MATRIX_TYPES[precision], attentionRows };
+  await loadOnnxRuntime();
+  // CUDA uses TF32 unless told not to, and the binding passes on no such option.
+  if (provider === "cuda" && precision !== "tf32") process.env.NVIDIA_TF32_OVERRIDE = "0";
+  else if (provider === "cuda") delete process.env.NVIDIA_TF32_OVERRIDE;
+  await probe(device).catch((error: unknown) => {
+    const why = messageOf(error)
+      .replace(/\s+/g, " ")
+      .replace(/.* : FAIL : |^\/onnxruntime_src.*\) /, "")
+      .replace(/[. ]+$/, "");
+    throw new UserError(`Device "${provider}" does not work here: ${why}. "corpusmith doctor" says what it needs.`);
+  });
+  return device;
+}
+
+/** `auto` is CUDA where that works, and otherwise the CPU, unless the process was given a GPU. */
+export async function openDevice(
+  choice: DeviceChoice,
+  precision: Precision = "fp32",
+  options: Pick<SessionOptions, "threads" | "deviceId"> = {},
+): Promise<Device> {
+  if (choice !== "auto") return tried(choice, precision, options);
+  if (!wasGivenGpu() && nvidiaGpus().length === 0) return tried("cpu", precision, options);
+  try {
+    return await tried("cuda", precision, options);
+  } catch (error) {
+    if (wasGivenGpu())
+      throw new UserError(`This process was given a GPU. ${messageOf(error)} To do without it, set "device: cpu".`);
+    const note = `There is an NVIDIA GPU, but the model runs on the CPU. ${messageOf(error)}`;
+    return { ...(await tried("cpu", precision, options)), note };
+  }
+}
+
+export function hostBytes(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
+}
+
+export function bytesNeeded(outputs: readonly Tensor[], sizes: Sizes): number {
+  return FIXED_BYTES + weightBytes(outputs) + ALLOCATOR_MARGIN * workingBytes(outputs, sizes);
+}
+
+/** Why a graph cannot run on a device, if it cannot. WebGPU does not tell its size, so only the host is checked. */
+export function memoryShortage(device: Device, outputs: readonly Tensor[], sizes: Sizes): string | undefined {
+  const [weights, total] = [weightBytes(outputs), bytesNeeded(outputs, sizes)];
+  const gpuBytes = device.provider === "cuda" ? nvidiaGpus()[device.deviceId ?? 0]?.freeBytes : undefined;
+  // On their way to a GPU, the weights pass through the host's memory.
+  const limits = [
+    { place: "this machine", needed: device.provider === "cpu" ? total : FIXED_BYTES + weights, there: hostBytes() },
+    { place: "the GPU", needed: total, there: gpuBytes ?? Infinity },
+  ];
+  const short = limits.find(({ needed, there }) => needed > there);
+  return (
+    short &&
+    `The model needs ${formatBytes(short.needed)} of memory, of which ${formatBytes(weights)} are weights, ` +
+      `but ${short.place} has ${formatBytes(short.there)}.`
+  );
+}

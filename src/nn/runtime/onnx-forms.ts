@@ -1,0 +1,165 @@
+/**
+ * How each primitive is said in ONNX. Only operators that the CPU, CUDA and WebGPU providers all have are used, and
+ * only their first outputs: WebGPU gives wrong values for the optional ones of the normalizations, with no error.
+ */
+import { resultsOf } from "../graph/blocks.ts";
+import { type DataType, type Node, type Primitive, type Primitives, sizeOf, type Tensor } from "../graph/tensor.ts";
+import { type Attribute, ELEMENT_TYPES, type Message, type ValueType } from "./onnx-proto.ts";
+
+export type Provider = "cpu" | "cuda" | "webgpu";
+
+/** One ONNX graph being written. Values are known by name. */
+export interface GraphWriter {
+  provider: Provider;
+  emit(operator: string, inputs: string[], attributes?: Record<string, Attribute>): string;
+  emitMany(operator: string, inputs: string[], outputs: number, attributes?: Record<string, Attribute>): string[];
+  constant(values: readonly number[], type?: DataType, shape?: readonly number[]): string;
+  declare(type: ValueType, name?: string): string;
+  external(node: Node<"Weight">): string;
+  /** Writes what `outputs` need, given the names of the placeholders. */
+  write(outputs: Tensor[], known?: [Tensor, string][]): string[];
+  subgraph(build: (writer: GraphWriter) => [name: string, type: ValueType][]): Message;
+}
+
+type Form<P extends Primitive> = (writer: GraphWriter, inputs: string[], node: Node<P>) => string | string[];
+
+const sameName: Form<Primitive> = (writer, inputs, { primitive }) => writer.emit(primitive, inputs);
+
+function castTo(writer: GraphWriter, value: string, from: DataType, to: DataType): string {
+  return from === to ? value : writer.emit("Cast", [value], { to: ELEMENT_TYPES[to] });
+}
+
+function zerosLike(writer: GraphWriter, like: string, type: DataType): string {
+  const zero = castTo(writer, writer.constant([0], "float32"), "float32", type);
+  return writer.emit("Expand", [zero, writer.emit("Shape", [like])]);
+}
+
+const product: Form<"MatMul"> = (writer, names, { inputs, parameters: { transposeA, transposeB, scale } }) => {
+  const attributes = { transA: Number(transposeA), transB: Number(transposeB), alpha: { float: scale } };
+  if (inputs.every(({ shape }) => shape.length === 2)) return writer.emit("Gemm", names, attributes);
+  if (writer.provider !== "webgpu") return writer.emit("com.microsoft:FusedMatMul", names, attributes);
+  const operands = [transposeA, transposeB].map((isTransposed, index) => {
+    const axes = [...inputs[index]!.shape.keys()];
+    const perm = [...axes.slice(0, -2), ...axes.slice(-2).reverse()];
+    return isTransposed ? writer.emit("Transpose", [names[index]!], { perm }) : names[index]!;
+  });
+  const result = writer.emit("MatMul", operands);
+  return scale === 1 ? result : writer.emit("Mul", [result, writer.constant([scale], "float32")]);
+};
+
+const crossEntropy: Form<"CrossEntropy"> = (writer, [hidden, classes, targets], { inputs }) => {
+  const [own, stored] = [inputs[0]!.type, inputs[1]!.type];
+  const scores = writer.emit("Gemm", [castTo(writer, hidden!, own, stored), classes!], { transB: 1 });
+  const logits = castTo(writer, scores, stored, own);
+  const probabilities = writer.emit("Softmax", [logits]);
+  const lastAxis = writer.constant([1]);
+  const largest = (values: string): string => writer.emit("ReduceMax", [values, lastAxis]);
+  // A target's probability may round to zero, but the largest cannot.
+  const logSumExp = writer.emit("Sub", [largest(logits), writer.emit("Log", [largest(probabilities)])]);
+  const chosen = writer.emit("GatherElements", [logits, writer.emit("Unsqueeze", [targets!, lastAxis])], { axis: 1 });
+  return [writer.emit("Sub", [logSumExp, chosen]), probabilities];
+};
+
+function loopBody(writer: GraphWriter, [table, ...operands]: string[], loop: Primitives["Blocks"]): Message {
+  const { block, results } = loop;
+  return writer.subgraph((body) => {
+    const iteration = body.declare({ type: "int64", shape: [] });
+    const condition: ValueType = { type: "bool", shape: [] };
+    const goesOn = body.declare(condition);
+    const types = resultsOf(results).map(({ type }, index) => ({ type, isSequence: index < results.rows.length }));
+    const carried = types.map((type) => body.declare(type));
+    const count = block.bounds.length;
+    const bounds = body.emitMany("Split", [body.emit("Gather", [table!, iteration])], count, { num_outputs: count });
+    const values = operands.map((name, index) =>
+      index < block.rows.length ? body.emit("Slice", [name, bounds[0]!, bounds[1]!, body.constant([0])]) : name,
+    );
+    const handed = [...block.bounds, ...block.rows, ...block.shared];
+    const known = [...bounds, ...values].map((name, index): [Tensor, string] => [handed[index]!, name]);
+    const updated = body.write(resultsOf(results), known).map((name, index): [string, ValueType] => {
+      const type = types[index]!;
+      return [body.emit(type.isSequence ? "SequenceInsert" : "Add", [carried[index]!, name]), type];
+    });
+    return [[body.emit("Identity", [goesOn]), condition], ...updated];
+  });
+}
+
+const blocks: Form<"Blocks"> = (writer, names, { parameters }) => {
+  const { rows, sums = [] } = parameters.results;
+  const shared = names.slice(1 + parameters.block.rows.length);
+  const initial = [
+    ...rows.map(({ type }) => writer.emit("SequenceEmpty", [], { dtype: ELEMENT_TYPES[type] })),
+    ...sums.map(([index, { type }]) => zerosLike(writer, shared[index]!, type)),
+  ];
+  const count = writer.emit("Squeeze", [writer.emit("Shape", [names[0]!], { end: 1 })]);
+  return writer
+    .emitMany("Loop", [count, "", ...initial], initial.length, { body: { graph: loopBody(writer, names, parameters) } })
+    .map((name, index) => (index < rows.length ? writer.emit("ConcatFromSequence", [name], { axis: 0 }) : name));
+};
+
+export const ONNX_FORMS: { [P in Primitive]: Form<P> } = {
+  Input: (writer, _, { outputs, parameters }) => writer.declare(outputs[0]!, parameters.name),
+  Constant: (writer, _, { outputs: [output], parameters }) =>
+    writer.constant(parameters.values, output!.type, output!.shape as number[]),
+  Weight: (writer, _, node) => writer.external(node),
+  Placeholder: () => {
+    throw new Error("A tensor of a block is used outside it.");
+  },
+  Add: sameName,
+  Sub: sameName,
+  Mul: sameName,
+  Div: sameName,
+  Min: sameName,
+  Exp: sameName,
+  Log: sameName,
+  Sqrt: sameName,
+  Tanh: sameName,
+  Erf: sameName,
+  Sigmoid: sameName,
+  Sign: sameName,
+  Softmax: sameName,
+  Gather: sameName,
+  Silu: (writer, inputs) => writer.emit("com.microsoft:QuickGelu", inputs, { alpha: { float: 1 } }),
+  Gelu: (writer, inputs, { parameters }) => writer.emit("Gelu", inputs, parameters),
+  Cast: (writer, [x], { inputs, outputs }) => castTo(writer, x!, inputs[0]!.type, outputs[0]!.type),
+  MatMul: product,
+  Sum: (writer, [x], { parameters }) => writer.emit("ReduceSum", [x!, writer.constant(parameters.axes)]),
+  ExpandLike: (writer, [x, like]) => writer.emit("Expand", [x!, writer.emit("Shape", [like!])]),
+  Reshape: (writer, [x], { inputs, outputs }) => {
+    // 0 keeps the size of the axis, and -1 is whatever size remains.
+    const kept = (size: string, axis: number): number => (size === inputs[0]!.shape[axis] ? 0 : -1);
+    const sizes = outputs[0]!.shape.map((size, axis) => (typeof size === "number" ? size : kept(size, axis)));
+    return writer.emit("Reshape", [x!, writer.constant(sizes)]);
+  },
+  Transpose: (writer, inputs, { parameters }) => writer.emit("Transpose", inputs, { perm: parameters.order }),
+  Concat: (writer, inputs, { parameters }) => writer.emit("Concat", inputs, parameters),
+  Split: (writer, [x], { outputs, parameters }) => {
+    const sizes = writer.constant(outputs.map((part) => sizeOf(part, parameters.axis)));
+    return writer.emitMany("Split", [x!, sizes], outputs.length, parameters);
+  },
+  Slice: (writer, inputs, { parameters }) => writer.emit("Slice", [...inputs, writer.constant([parameters.axis])]),
+  PadLike: (writer, [x, start, end, like], { inputs, parameters: { axis } }) => {
+    const after = writer.emit("Sub", [writer.emit("Shape", [like!], { start: axis, end: axis + 1 }), end!]);
+    const zeros = (count: number): string[] => (count > 0 ? [writer.constant(Array(count).fill(0))] : []);
+    const around = (pad: string): string[] => [...zeros(axis), pad, ...zeros(inputs[0]!.shape.length - axis - 1)];
+    return writer.emit("Pad", [x!, writer.emit("Concat", [...around(start!), ...around(after)], { axis: 0 })]);
+  },
+  // On the CPU, ScatterND loses updates when two threads add at one index.
+  ScatterLike: (writer, [rows, indices, like], { outputs: [output] }) => {
+    const column = writer.emit("Reshape", [indices!, writer.constant(output!.shape.map((_, axis) => (axis ? 1 : -1)))]);
+    const places = writer.emit("Expand", [column, writer.emit("Shape", [rows!])]);
+    return writer.emit("ScatterElements", [zerosLike(writer, like!, output!.type), places, rows!], {
+      reduction: "add",
+    });
+  },
+  Norm: (writer, inputs, { parameters: { centred, epsilon } }) =>
+    writer.emit(`${centred ? "" : "Simplified"}LayerNormalization`, inputs, { axis: -1, epsilon: { float: epsilon } }),
+  Rotate: (writer, [x, cos, sin, rowNumbers], { inputs, parameters }) => {
+    const batchAxis = writer.constant([0]);
+    const batched = [x!, rowNumbers!].map((name) => writer.emit("Unsqueeze", [name, batchAxis]));
+    const attributes = { num_heads: sizeOf(inputs[0]!, 1) / parameters.headSize };
+    const rotated = writer.emit("com.microsoft:RotaryEmbedding", [...batched, cos!, sin!], attributes);
+    return writer.emit("Squeeze", [rotated, batchAxis]);
+  },
+  CrossEntropy: crossEntropy,
+  Blocks: blocks,
+};
