@@ -5,6 +5,7 @@ import { build } from "esbuild";
 const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const BUNDLED = [
   "@duckdb/node-api",
+  "@huggingface/jinja",
   "commander",
   "entities",
   "lossless-json",

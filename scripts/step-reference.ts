@@ -29,6 +29,7 @@ function typeOf(schema: JsonSchema): string {
 /** A row for each setting, followed by those nested in it. */
 function settingRows(schema: JsonSchema, prefix = ""): string[] {
   return Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).flatMap(([key, setting]) => {
+    if (setting.isListed === false) return [];
     const isEmpty = typeof setting.default === "object" && Object.keys(setting.default ?? {}).length === 0;
     const value = setting.default === undefined || isEmpty ? "" : `\`${String(setting.default)}\``;
     const cells = [

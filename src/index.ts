@@ -2,11 +2,14 @@
 
 import { resolve } from "node:path";
 import { type InspectOptions, query } from "./engine/inspection.ts";
-import { buildPipeline, type Pipeline, readPipeline } from "./engine/pipeline.ts";
+import { type JobStatus, jobs } from "./engine/jobs.ts";
+import { buildPipeline, findConfig, type Pipeline } from "./engine/pipeline.ts";
 import { resolveSteps, type StepStatus } from "./engine/status.ts";
 import type { Row } from "./sql/database.ts";
 import { registry } from "./steps/registry.ts";
+import { expandRounds } from "./steps/synthesize/rounds.ts";
 
+export { type PlannedStep, plannedSteps } from "./engine/dry-run.ts";
 export type { RunEvent } from "./engine/events.ts";
 export {
   type Answer,
@@ -18,12 +21,17 @@ export {
   trace,
   verify,
 } from "./engine/inspection.ts";
+export { cancel, type JobStatus } from "./engine/jobs.ts";
 export type { Pipeline } from "./engine/pipeline.ts";
-export { plannedSteps, type RunOptions, runPipeline as run } from "./engine/run.ts";
+export { type RunOptions, runPipeline as run } from "./engine/run.ts";
 export type { StepState, StepStatus } from "./engine/status.ts";
+export type { Estimate } from "./engine/step.ts";
+export type { Message } from "./llm/chat.ts";
 export { init, recipeNames } from "./recipes.ts";
 export type { Row } from "./sql/database.ts";
 export type { MapFunction, MapTools } from "./steps/escape/map.ts";
+export type { PromptFunction } from "./steps/synthesize/prompt.ts";
+export { roundStep } from "./steps/synthesize/rounds.ts";
 export type { Report, Run } from "./store/project.ts";
 export type { Fate, Trace } from "./store/trace.ts";
 export type { Finding } from "./store/verify.ts";
@@ -31,7 +39,8 @@ export { ConfigError, UserError } from "./util/errors.ts";
 
 /** Reads and checks a config file; by default, corpusmith.yaml or corpusmith.toml in the current folder. */
 export function loadPipeline(configFile?: string): Pipeline {
-  return readPipeline(registry, configFile);
+  const { source, baseDir, name } = findConfig(configFile);
+  return buildPipeline(expandRounds(source, baseDir, name), registry, baseDir, name);
 }
 
 /**
@@ -39,11 +48,23 @@ export function loadPipeline(configFile?: string): Pipeline {
  * @example definePipeline({ steps: { raw: { uses: "read", sources: ["notes.jsonl"] }, unique: { uses: "dedup" } } })
  */
 export function definePipeline(config: unknown, { baseDir = ".", name = "corpusmith" } = {}): Pipeline {
-  return buildPipeline({ data: config, locate: () => "" }, registry, resolve(baseDir), name);
+  return buildPipeline(
+    expandRounds({ data: config, locate: () => "" }, resolve(baseDir), name),
+    registry,
+    resolve(baseDir),
+    name,
+  );
 }
 
-export async function status(pipeline: Pipeline): Promise<StepStatus[]> {
-  return (await resolveSteps(pipeline)).map((step) => step.status);
+/** Each step's state and report. Providers are asked about the batch jobs that are still open. */
+export async function status(pipeline: Pipeline): Promise<(StepStatus & { jobs?: JobStatus[] })[]> {
+  const [steps, open] = await Promise.all([resolveSteps(pipeline), jobs(pipeline)]);
+  const isOrphan = (job: JobStatus): boolean => !pipeline.steps.some(({ name }) => name === job.step);
+  return steps.map(({ status }, index) => {
+    // A job of a step that is no longer in the config is still being paid for.
+    const own = open.filter((job) => job.step === status.step || (index === 0 && isOrphan(job)));
+    return own.length > 0 ? { ...status, jobs: own } : status;
+  });
 }
 
 /**

@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -37,6 +37,16 @@ export function workspace(files = {}) {
       return Object.fromEntries(names.sort().map((name) => [name, readFileSync(join(path(folder), name), "latin1")]));
     },
     cli: (...args) => spawnSync(process.execPath, [CLI, ...args], { cwd: dir, encoding: "utf8", maxBuffer: 2 ** 28 }),
+    /** The command line, without blocking a server in this process. `ended` gives its status and output. */
+    start(...args) {
+      let child = null;
+      const ended = new Promise((resolve) => {
+        child = execFile(process.execPath, [CLI, ...args], { cwd: dir }, (_, stdout, stderr) =>
+          resolve({ status: child.exitCode, stdout, stderr }),
+        );
+      });
+      return { child, ended };
+    },
     /** Runs steps through the library, and checks the lineage of whatever they made. */
     async run(steps, { seed, ...options } = {}) {
       const pipeline = definePipeline({ seed, steps }, { baseDir: dir });

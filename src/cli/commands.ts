@@ -2,9 +2,10 @@
 import { once } from "node:events";
 import { parse } from "lossless-json";
 import * as corpusmith from "../index.ts";
-import { formatBytes, formatCount, formatSeconds, plural } from "../util/units.ts";
+import { formatBytes, formatCount, plural } from "../util/units.ts";
 import { aligned, cell, listCounts } from "./layout.ts";
 import { progressDisplay } from "./progress.ts";
+import { jobTable, planText, statusTable } from "./step-tables.ts";
 
 interface Options {
   config?: string;
@@ -15,6 +16,7 @@ interface Options {
   refresh?: boolean;
   retryFailed?: boolean;
   wait?: boolean;
+  round?: string;
   rejected?: boolean;
   rows?: number;
 }
@@ -29,30 +31,6 @@ function someOf(ids: string[]): string {
   return ids.slice(0, 5).join(", ") + (ids.length > 5 ? `, and ${formatCount(ids.length - 5)} more` : "");
 }
 
-function statusTable(steps: corpusmith.StepStatus[]): string {
-  const hasCost = steps.some(({ cost }) => cost);
-  const rows = steps.map((step) => {
-    const counts = [step.rows_in, step.kept, step.rejected].map((count) =>
-      count === undefined ? "" : formatCount(count),
-    );
-    const cost = hasCost ? [step.cost ? `$${step.cost.toFixed(2)}` : ""] : [];
-    const time = step.seconds === undefined ? "" : formatSeconds(step.seconds);
-    return [step.step, step.uses, step.state, ...counts, time, ...cost, listCounts(step.rejected_by_reason ?? {})];
-  });
-  const header = [
-    "step",
-    "uses",
-    "state",
-    "rows in",
-    "kept",
-    "rejected",
-    "time",
-    ...(hasCost ? ["cost"] : []),
-    "reasons",
-  ];
-  return [aligned([header, ...rows]), ...steps.flatMap(({ problem }) => problem ?? [])].join("\n");
-}
-
 export function init(_options: Options, recipe?: string, folder?: string): void {
   if (!recipe) {
     console.log(`Recipes: ${corpusmith.recipeNames().join(", ")}\nStart one with: corpusmith init RECIPE [FOLDER]`);
@@ -62,17 +40,13 @@ export function init(_options: Options, recipe?: string, folder?: string): void 
   console.error(`Next: ${folder ? `cd ${folder} && ` : ""}corpusmith run`);
 }
 
-export async function run(options: Options, step?: string): Promise<void> {
+export async function run(options: Options, named?: string): Promise<void> {
+  const step = options.round === undefined ? named : corpusmith.roundStep(options.round);
   const pipeline = corpusmith.loadPipeline(options.config);
   const { limit, threads, refresh, retryFailed, wait } = options;
   if (options.dryRun) {
-    const steps = await corpusmith.plannedSteps(pipeline, { step, limit });
-    const rows = steps.map((each) => [
-      each.step,
-      each.uses,
-      each.state === "done" ? "up to date" : `would run (${each.state})`,
-    ]);
-    return print(options, steps, () => aligned(rows));
+    const steps = await corpusmith.plannedSteps(pipeline, { step, limit, threads, retryFailed });
+    return print(options, steps, () => planText(steps));
   }
   const { onEvent, clear } = progressDisplay(process.stderr);
   const runs = await corpusmith
@@ -85,6 +59,12 @@ export async function run(options: Options, step?: string): Promise<void> {
 export async function status(options: Options): Promise<void> {
   const steps = await corpusmith.status(corpusmith.loadPipeline(options.config));
   print(options, steps, () => statusTable(steps));
+}
+
+export async function cancel(options: Options, step?: string): Promise<void> {
+  const jobs = await corpusmith.cancel(corpusmith.loadPipeline(options.config), step);
+  print(options, jobs, () => (jobs.length > 0 ? jobTable(jobs) : "There is no open job."));
+  if (jobs.some(({ problem }) => problem)) process.exitCode = 1;
 }
 
 export async function show(options: Options, step: string): Promise<void> {

@@ -34,14 +34,16 @@ const JSON_OPTION = ["--json", "print JSON"] as const;
 
 command("init", "[recipe] [folder]", "write a commented starter project; with no recipe, list them");
 command("run", "[step]", "run what is out of date, up to STEP if given")
-  .option("--dry-run", "say what would run, and run nothing")
+  .option("--dry-run", "say what would run, with prompts and estimated cost; send and keep nothing")
   .option("--limit <rows>", "a trial run on the first rows of the sources", wholeNumber(1))
   .option("--retry-failed", "ask again for the replies and scores that failed")
   .option("--no-wait", "submit batch jobs and return; a later run collects them")
+  .option("--round <name>", "for a config of rounds: run up to this one")
   .option("--refresh", "ask remote sources again what they hold")
   .option("--threads <count>", "threads to use (default: every core)", wholeNumber(1))
   .option(...JSON_OPTION);
 command("status", "", "each step's state, rows, rejects, time and cost").option(...JSON_OPTION);
+command("cancel", "[step]", "cancel batch jobs; the next run collects what they finished").option(...JSON_OPTION);
 command("show", "<step>", "a step's schema, summary and first rows")
   .option("--rejected", "show its rejects")
   .option("-n, --rows <count>", "how many rows (default: 5)", wholeNumber(0))
@@ -52,6 +54,7 @@ command("sql", "<query>", "query the steps: each is a view <step>, and its rejec
 command("trace", "<id>", "a row's ancestors, descendants and fate at every step").option(...JSON_OPTION);
 command("verify", "", "check the checksums and the lineage rules").option(...JSON_OPTION);
 command("gc", "", "remove runs that are no longer used")
+  .option("--journal", "also remove the stored replies and scores, which were paid for")
   .option("--dry-run", "say what would go, and remove nothing")
   .option(...JSON_OPTION);
 

@@ -1,9 +1,11 @@
 /** What a journaled step still has to compute. Requests are made again from the rows, so only their keys stay in memory. */
+
 import type { Row } from "../sql/database.ts";
-import { type Journal, journalKey, type Ticket } from "../store/journal.ts";
+import { type Journal, journalKey } from "../store/journal.ts";
 import { fetchInOrder } from "../store/keyed-rows.ts";
 import { PENDING, type Table } from "../store/table.ts";
 import { sum } from "../util/collections.ts";
+import type { Ticket } from "../util/tasks.ts";
 import type { Backlog, CostlyWork, JournaledContext, Task, Verdict } from "./step.ts";
 
 const BATCH_TASKS = 512;

@@ -1,5 +1,13 @@
 /** The rules for the columns that a step needs and adds. */
-import { type Column, columnNamed, holdsPairs, inheritedColumns, type Schema, textColumns } from "../store/record.ts";
+import {
+  type Column,
+  columnNamed,
+  holdsPairs,
+  inheritedColumns,
+  PAIR_COLUMNS,
+  type Schema,
+  textColumns,
+} from "../store/record.ts";
 import { visibleColumns } from "../store/table.ts";
 import { type KeyPath, SettingError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
@@ -41,7 +49,7 @@ export function claimColumns(
 ): Column[] {
   return columns.map((column) => {
     const existing = columnNamed(context.input, column.name);
-    if (existing) {
+    if (existing && !(existing.isRecord && column.isRecord)) {
       if (existing.by !== uses && existing.by !== BY_EARLIER_RELEASE && !context.overwrite) {
         throw new SettingError(
           [],
@@ -61,11 +69,12 @@ export function claimRowColumns(
   context: StepContext<unknown> & Pick<Reporter, "note">,
   columns: RowColumns,
 ): RowColumns {
+  const own = holdsPairs(context.input) ? PAIR_COLUMNS : textColumns(context.input);
   // A child takes nothing from its parent by setting anew what a step of the same kind set there.
   const isChained = ({ name }: Column): boolean => !!columns.children && columnNamed(context.input, name)?.by === uses;
   const claim = (added: readonly Column[]): Column[] =>
     added.map((column) => {
-      if (textColumns(context.input).includes(column.name)) return column;
+      if (own.includes(column.name)) return column;
       return isChained(column) ? { ...column, by: uses } : claimColumns(uses, context, [column])[0]!;
     });
   return { ...columns, adds: claim(columns.adds ?? []), children: columns.children && claim(columns.children) };

@@ -46,7 +46,7 @@ function usableRun({ status: { step, state }, run }: ResolvedStep, { onWarning }
   if (run && state !== "done") {
     onWarning?.(
       run.partial
-        ? `"${step}" is from a trial run on some of the rows.`
+        ? `"${step}" is partial: its run was cut short by a limit, a cost cap or pending jobs.`
         : `"${step}" is out of date. These are the rows of its last run.`,
     );
   }
@@ -167,7 +167,10 @@ export async function verify(pipeline: Pipeline): Promise<{ runs: number; findin
 }
 
 /** Removes unfinished work, and the runs that the config neither resolves to nor last made. */
-export async function gc(pipeline: Pipeline, options: { dryRun?: boolean } = {}): Promise<Collected> {
+export async function gc(
+  pipeline: Pipeline,
+  options: { dryRun?: boolean; journal?: boolean } = {},
+): Promise<Collected> {
   const lock = await acquireLock(pipeline.workDir);
   try {
     const project = new Project(pipeline.workDir);

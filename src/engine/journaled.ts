@@ -72,10 +72,17 @@ async function writeVerdicts(
   };
 }
 
-export function runJournaled(definition: Definition, context: Context): Promise<JournaledOutcome> {
+/** With `estimates` it computes nothing, and gives no outcome if any result is missing. */
+export function runJournaled(
+  definition: Definition,
+  context: Context,
+  estimates?: Map<string, Estimate>,
+): Promise<JournaledOutcome | undefined> {
   return withBacklog(definition, context, async (backlog, work, columns) => {
     const reused = backlog.requests - backlog.size;
-    const stopped = (await work.compute(backlog)) || undefined;
+    if (estimates && work.estimate) estimates.set(context.name, await work.estimate(backlog));
+    if (estimates && backlog.size > 0) return undefined;
+    const stopped = estimates ? undefined : await work.compute(backlog);
     backlog.flush();
     const { rejected: fates, ...outcome } = await writeVerdicts(context, columns, backlog, stopped?.why ?? "");
     const { [PENDING]: pending = 0, ...rejected } = mergeCounts([fates]);
@@ -92,9 +99,4 @@ export function runJournaled(definition: Definition, context: Context): Promise<
     // A retry that was stopped leaves no row pending, since each still has its earlier result.
     return { ...finished, rejected, pending, cost: backlog.cost, isWaiting, cutShort: pending > 0 || backlog.size > 0 };
   });
-}
-
-/** What running the step would take. Nothing is computed. */
-export function estimateJournaled(definition: Definition, context: Context): Promise<Estimate | undefined> {
-  return withBacklog(definition, context, async (backlog, work) => work.estimate?.(backlog));
 }

@@ -15,7 +15,7 @@ import { runJournaled } from "./journaled.ts";
 import { ancestorsOf, type PipelineStep } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import { CHILDREN_LAYER, committedResults, type Pass, type PassStep, ROWS_LAYER, type ShardResult } from "./shard.ts";
-import type { JournaledContext, TableOutcome } from "./step.ts";
+import type { Estimate, JournaledContext, TableOutcome } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 import type { ThreadPool } from "./threads.ts";
 
@@ -29,6 +29,8 @@ export interface Session {
   wait: boolean;
   /** Steps whose results are still on their way, and the steps held back for them. */
   waiting: Set<string>;
+  /** In a rehearsal, where the estimates go. */
+  estimates?: Map<string, Estimate>;
   emit(event: RunEvent): void;
 }
 
@@ -131,7 +133,7 @@ async function countReasons({ database, plan }: Session, rejects?: Table): Promi
   return Object.fromEntries(rows.map(({ reason, rows }) => [reason, rows]));
 }
 
-export function wholeContext(session: Session, attempt: Attempt, table = attempt.input): JournaledContext<unknown> {
+function wholeContext(session: Session, attempt: Attempt, table = attempt.input): JournaledContext<unknown> {
   const { plan, database, emit, threads, retryFailed, wait } = session;
   const { step } = attempt;
   const { maxCost, steps } = plan.pipeline;
@@ -178,7 +180,8 @@ async function finishStep(
     outcome = await definition.run(wholeContext(session, attempt, outcome.table));
     reasons = await countReasons(session, outcome.rejects);
   } else if (definition.shape === "journaled") {
-    const ended = await runJournaled(definition, wholeContext(session, attempt));
+    const ended = await runJournaled(definition, wholeContext(session, attempt), session.estimates);
+    if (!ended) return void session.waiting.add(name);
     [outcome, reasons] = [ended, ended.rejected];
     if (ended.isWaiting) session.waiting.add(name);
   }

@@ -60,7 +60,7 @@ export interface Pipeline extends Pick<ConfigSource, "locate"> {
   registry: Registry;
 }
 
-function configError(source: Pick<ConfigSource, "locate">, problems: Problem[]): ConfigError {
+export function configError(source: Pick<ConfigSource, "locate">, problems: Problem[]): ConfigError {
   const lines = problems.map(({ path, message }) =>
     [source.locate(path), formatKeyPath(path), message.trim()].filter(Boolean).join(": "),
   );
@@ -146,10 +146,11 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
   };
 }
 
-export function readPipeline(registry: Registry, configFile?: string): Pipeline {
+/** The config at a path, the folder that its paths are relative to, and the name of its work folder. */
+export function findConfig(configFile?: string): { source: ConfigSource; baseDir: string; name: string } {
   const file = configFile ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? DEFAULT_CONFIGS[0]!;
   const name = basename(file, extname(file)).replace(/^config[_-](?=.)/, "");
-  return buildPipeline(readConfigFile(file), registry, dirname(resolve(file)), name);
+  return { source: readConfigFile(file), baseDir: dirname(resolve(file)), name };
 }
 
 export function stepNamed(pipeline: Pipeline, name: string): PipelineStep {

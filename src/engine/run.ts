@@ -4,14 +4,13 @@ import { join } from "node:path";
 import { Database, type DatabaseOptions } from "../sql/database.ts";
 import { Project, type Run } from "../store/project.ts";
 import { shardBytes } from "../store/writer.ts";
-import { ConfigError } from "../util/errors.ts";
 import { acquireLock } from "../util/lock.ts";
 import type { RunEvent } from "./events.ts";
 import { checkColumnsAhead } from "./look-ahead.ts";
 import { runChain, type Session } from "./pass.ts";
 import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
 import { fusedSteps, Plan } from "./plan.ts";
-import { resolveSteps, type StepStatus } from "./status.ts";
+import type { Estimate } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 import { ThreadPool } from "./threads.ts";
 
@@ -43,24 +42,24 @@ export function databaseOptions(
   return { threads, memoryBytes, spillDir };
 }
 
-function stepsToRun(pipeline: Pipeline, target?: string): PipelineStep[] {
+export function stepsToRun(pipeline: Pipeline, target?: string): PipelineStep[] {
   if (target === undefined) return pipeline.steps;
   const step = stepNamed(pipeline, target);
   return [...ancestorsOf(pipeline, step), step];
 }
 
-/** What `runPipeline` would do, with nothing run or written. "done" steps would be left as they are. */
-export async function plannedSteps(pipeline: Pipeline, { step, limit }: RunOptions = {}): Promise<StepStatus[]> {
-  const wanted = { ...pipeline, steps: stepsToRun(pipeline, step) };
-  const resolved = await resolveSteps(wanted, undefined, limit);
-  const problems = resolved.flatMap(({ status }) => status.problem ?? []);
-  if (problems.length > 0) throw new ConfigError(problems.join("\n"));
-  return resolved.map(({ status, current }) => (current ? { ...status, state: "done" } : status));
-}
-
 /** Runs what is out of date, and returns the run that each step resolved to. */
 export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}): Promise<Run[]> {
-  const steps = stepsToRun(pipeline, options.step);
+  return runSteps(pipeline, stepsToRun(pipeline, options.step), options);
+}
+
+/** With `estimates`, it is a rehearsal: costly work is estimated and not done, nothing is published, and no run is kept. */
+export async function runSteps(
+  pipeline: Pipeline,
+  steps: PipelineStep[],
+  options: RunOptions,
+  estimates?: Map<string, Estimate>,
+): Promise<Run[]> {
   const emit = options.onEvent ?? ((): void => {});
   const { retryFailed = false, wait = true } = options;
   const waiting = new Set<string>();
@@ -71,7 +70,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
   let session: Session | undefined;
   let plan: Plan | undefined;
   try {
-    plan = new Plan(pipeline, new Project(pipeline.workDir), options.limit);
+    plan = new Plan(pipeline, new Project(pipeline.workDir, estimates && "staging/spill"), options.limit);
     // A missing file of the last step should stop the run before the first step, not after hours.
     for (const step of steps) {
       await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh: options.refresh ?? false }));
@@ -90,6 +89,10 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
         emit({ type: "current", run: current });
         continue;
       }
+      if (estimates && step.definition.isInPlace) {
+        waiting.add(step.name);
+        continue;
+      }
       if (isJournaled) await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
       if (!options.limit && index < steps.length - 1)
         pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
@@ -105,6 +108,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
           retryFailed,
           wait,
           waiting,
+          estimates,
           emit,
         };
       }

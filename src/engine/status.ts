@@ -6,7 +6,7 @@ import { Plan } from "./plan.ts";
 
 /**
  * - done: `run` has nothing to do here.
- * - partial: its last run was cut short by a limit.
+ * - partial: its last run was cut short by a limit, a cost cap or pending jobs.
  * - stale: it has a run, but its settings, files or inputs have changed since.
  * - damaged: a part of its last run is missing or altered, so `run` makes it again.
  * - running, pending: it is under way, or has never run.

@@ -1,12 +1,14 @@
 /** What a step is. The engine knows these shapes, and no step by name. */
 import type * as z from "zod";
 import type { Database, Row } from "../sql/database.ts";
-import type { Ticket } from "../store/journal.ts";
 import type { OutputFile, Project, Run } from "../store/project.ts";
 import type { Column, Schema } from "../store/record.ts";
 import type { LayerColumns, Outcome, Table } from "../store/table.ts";
 import type { RunWriter } from "../store/writer.ts";
 import type { KeyPath } from "../util/errors.ts";
+import type { Backlog, Stop } from "../util/tasks.ts";
+
+export type { Backlog, Stop, Task } from "../util/tasks.ts";
 
 /** What a step knows before any row exists. */
 export interface PlanContext<Settings> {
@@ -129,33 +131,6 @@ export interface JournaledContext<Settings> extends TableContext<Settings> {
   say(message: string): void;
 }
 
-export interface Task<Request> extends Ticket {
-  request: Request;
-}
-
-/** The distinct requests of a step's rows that have no result yet. */
-export interface Backlog<Request, Result> {
-  readonly size: number;
-  /** Of the results that the rows have so far. */
-  readonly cost: number;
-  /** Streams them in row order. Each call starts again, without those recorded since. */
-  tasks(): AsyncIterable<Task<Request>[]>;
-  wants(ticket: Ticket): boolean;
-  /** Says that a try is under way from an earlier run. Returns whether a row waits for it. */
-  expect(ticket: Ticket): boolean;
-  /** Once the promise settles, killing the process cannot lose the result. */
-  record(ticket: Ticket, result: Result): Promise<void>;
-  /** Makes all that is recorded safe from a power cut too. */
-  flush(): void;
-}
-
-/** Why some requests were left without a result. Their rows are pending. */
-export interface Stop {
-  why: string;
-  /** The results are on their way, so the steps after this one wait for a later run. */
-  isUnderWay?: boolean;
-}
-
 export interface Estimate {
   requests: number;
   input_tokens: number;
@@ -170,7 +145,7 @@ export interface Estimate {
 
 /** A journaled step's work. It all runs on the main thread. */
 export interface CostlyWork<Request, Result> {
-  /** Names the journal's folder. Work that can share no results should not share one, since opening reads all of it. */
+  /** Names the journal's folder, as `<kind>-<16 hex digits>`. Work that can share no results should not share one, since opening reads all of it. */
   journal: string;
   /** What a row needs computed, or its verdict where it needs nothing. It is called several times for each row. */
   requests(row: Row): Request[] | Verdict | Promise<Request[] | Verdict>;

@@ -3,7 +3,7 @@ import type { Row } from "../sql/database.ts";
 import { identifier, literal } from "../sql/quote.ts";
 import { withStagedRows } from "../sql/transfer.ts";
 import { type Column, childIdSql, columnNamed, ROW_KEY, SHARD_SPAN } from "../store/record.ts";
-import { DETAIL, KEPT, layOver, type Outcome, REASON, visibleColumns } from "../store/table.ts";
+import { DETAIL, KEPT, layOver, type Outcome, REASON, valueColumns, visibleColumns } from "../store/table.ts";
 import { ROW_OVERHEAD, shardBytes } from "../store/writer.ts";
 import { type Counts, sum } from "../util/collections.ts";
 import { schemaAfter } from "./columns.ts";
@@ -34,7 +34,7 @@ export class WholeRowWriter {
     private readonly context: JournaledContext<unknown>,
     private readonly columns: RowColumns,
   ) {
-    this.own = columns.children ?? columns.adds ?? [];
+    this.own = valueColumns(context.table, { ...columns, adds: columns.children ?? columns.adds });
   }
 
   /** Writes the rows of one input shard. */
@@ -76,7 +76,6 @@ export class WholeRowWriter {
     const { database, project, writer, table, name: step } = this.context;
     const { held, own, columns } = this;
     [this.held, this.bytes] = [[], 0];
-    const valueColumns = [...own, ...(columns.explains ?? [])];
     const staged = [
       ...(["parent", "birth", "siblings"] as const).map((key) => ({
         name: `_cs_${key}`,
@@ -85,7 +84,7 @@ export class WholeRowWriter {
       })),
       { name: REASON, type: "VARCHAR", values: held.map(({ reason }) => reason) },
       { name: DETAIL, type: "VARCHAR", values: held.map(({ detail }) => detail) },
-      ...valueColumns.map((column) => ({ ...column, values: held.map(({ values }) => values?.[column.name]) })),
+      ...own.map((column) => ({ ...column, values: held.map(({ values }) => values?.[column.name]) })),
     ];
     const ifChild = (child: string, itself: string): string =>
       `CASE WHEN _cs_birth IS NULL THEN ${itself} ELSE ${child} END`;
@@ -95,11 +94,12 @@ export class WholeRowWriter {
     };
     const selected = [...schemaAfter(table, columns).columns, ...(columns.explains ?? [])].map(({ name, type }) => {
       const [fresh, old] = [`child.${identifier(name)}`, `parent.${identifier(name)}`];
-      let value = columnNamed({ columns: valueColumns }, name) ? fresh : (lineage[name] ?? old);
+      let value = columnNamed({ columns: own }, name) ? fresh : (lineage[name] ?? old);
       // A row that is rejected in place of its children still shows its own text.
       const before = columnNamed(table, name);
       if (value === fresh && columns.children && before?.type === type && !before.by)
         value = ifChild(fresh, `coalesce(${fresh}, ${old})`);
+      if (columns.edits?.includes(name)) value = `coalesce(${fresh}, ${old})`;
       return `${value} AS ${identifier(name)}`;
     });
     const shard = this.counts.kept.length;

@@ -14,6 +14,10 @@ import { sql } from "./escape/sql.ts";
 import { FLUENCY_STEPS } from "./fluency/steps.ts";
 import { exportStep } from "./release/export.ts";
 import { select } from "./release/select.ts";
+import { generate } from "./synthesize/generate.ts";
+import { judge } from "./synthesize/judge.ts";
+import { sample } from "./synthesize/sample.ts";
+import { validate } from "./synthesize/validate.ts";
 
 const STEPS = [
   read,
@@ -26,6 +30,10 @@ const STEPS = [
   nearDedup,
   decontaminate,
   split,
+  sample,
+  generate,
+  validate,
+  judge,
   ...FLUENCY_STEPS,
   select,
   exportStep,

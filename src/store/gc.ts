@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { sum } from "../util/collections.ts";
+import { JOURNAL_DIR } from "./journal.ts";
 import { layerOwners, type Project } from "./project.ts";
 
 export interface Collected {
@@ -17,8 +18,12 @@ function folderBytes(path: string): number {
   return sum(files.filter((stats) => stats.isFile()).map(({ size }) => size));
 }
 
-/** Removes unfinished work, and every run that `roots` do not need. The caller holds the lock. */
-export function collectGarbage(project: Project, roots: readonly string[], { dryRun = false } = {}): Collected {
+/** Removes unfinished work, and every run that `roots` do not need. The journal goes only if asked. The caller holds the lock. */
+export function collectGarbage(
+  project: Project,
+  roots: readonly string[],
+  { dryRun = false, journal = false } = {},
+): Collected {
   const needed = new Set(roots);
   for (const id of needed) {
     const run = project.run(id);
@@ -30,6 +35,8 @@ export function collectGarbage(project: Project, roots: readonly string[], { dry
       .filter((name) => OUR_FOLDER.test(name) && !(folder === "runs" && needed.has(name)))
       .map((name) => posix.join(folder, name)),
   );
+  const journals = journal && existsSync(join(workDir, JOURNAL_DIR)) ? readdirSync(join(workDir, JOURNAL_DIR)) : [];
+  removed.push(...journals.filter((name) => OUR_FOLDER.test(name)).map((name) => posix.join(JOURNAL_DIR, name)));
   const bytes = sum(removed.map((folder) => folderBytes(join(workDir, folder))));
   if (!dryRun) {
     // The manifest goes first, so that it never lists a run that is half gone.

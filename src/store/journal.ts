@@ -2,6 +2,7 @@
  * Costly results, keyed by the content of their requests. A journal is a folder of JSON Lines files. Each file has one
  * writer, is only appended to, and is never changed once that writer ends. A line that is torn or damaged is skipped.
  */
+
 import { hash, randomUUID } from "node:crypto";
 import {
   closeSync,
@@ -18,14 +19,9 @@ import {
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { KeyTable } from "../util/key-table.ts";
+import type { Ticket } from "../util/tasks.ts";
 
 export const JOURNAL_DIR = "journal";
-
-/** Names one result: a request, and which try at it this is, from 0. */
-export interface Ticket {
-  key: string;
-  attempt: number;
-}
 
 /** A line is {"crc":"<8 hex>","key":"<32 hex>","attempt":N,"result":...}. The checksum covers all that follows it. */
 const CHECKED_FROM = '{"crc":"00000000",'.length;

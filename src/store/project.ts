@@ -94,7 +94,11 @@ export class Project {
   readonly digests: DigestCache;
   private readonly loaded = new Map<string, Run | undefined>();
 
-  constructor(readonly workDir: string) {
+  /** With `scratchDir`, runs are committed to that folder, and the manifest is left as it is. */
+  constructor(
+    readonly workDir: string,
+    private readonly scratchDir?: string,
+  ) {
     const path = join(workDir, "manifest.json");
     this.manifest = readJson<Manifest>(path) ?? { format_version: FORMAT_VERSION, steps: {}, runs: {} };
     const { format_version: version, steps, runs } = this.manifest;
@@ -146,7 +150,7 @@ export class Project {
 
   /** Turns a staging folder into a committed run. Until the manifest is replaced, nothing has happened. */
   commit(writer: RunWriter, staged: Omit<Run, "parts">, planned?: string): Run {
-    const dir = runDir(staged.id);
+    const dir = this.scratchDir ? posix.join(this.scratchDir, staged.id) : runDir(staged.id);
     const settle = (table: Table): Table => relocated(pruned(table), writer.dir, dir);
     const tables = { table: settle(staged.table), rejects: staged.rejects && settle(staged.rejects) };
     const ownParts = tablesOf(tables).flatMap(({ layers, storedRows }) =>
@@ -162,6 +166,7 @@ export class Project {
     }
     writeJson(writer.path(RUN_FILE), run);
     this.moveFolder(writer.dir, dir);
+    if (this.scratchDir) return run;
     for (const [name, { sha256 }] of Object.entries(parts))
       this.digests.remember(join(this.workDir, dir, name), sha256);
     for (const entry of Object.values(this.manifest.runs)) if (entry.planned === planned) delete entry.planned;
@@ -174,7 +179,7 @@ export class Project {
 
   /** Makes a run that was committed earlier its step's latest again. */
   adopt(run: Run): void {
-    if (this.manifest.steps[run.step] === run.id) return;
+    if (this.manifest.steps[run.step] === run.id || this.scratchDir) return;
     this.manifest.steps[run.step] = run.id;
     this.saveManifest();
   }

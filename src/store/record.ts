@@ -28,6 +28,8 @@ export interface Column extends TypedColumn {
   by?: string;
   /** It describes the row's own text, so children do not inherit it. */
   describesText?: boolean;
+  /** It records how a step made the row, such as its prompt, so the next such step replaces it without a word. */
+  isRecord?: boolean;
 }
 
 export interface Schema {

@@ -99,11 +99,12 @@ export function tableView(
 
 /** A table whose rows are all in one layer. */
 export function wholeTable(layer: Layer, schema: Schema, shardRows: number[]): Table {
-  const columns = schema.columns.map(({ name, type, by, describesText }) => ({
+  const columns = schema.columns.map(({ name, type, by, describesText, isRecord }) => ({
     name,
     type,
     by,
     describesText,
+    isRecord,
     layers: [0],
   }));
   return { languages: schema.languages, columns, layers: [layer], storedRows: shardRows, shardRows };

@@ -117,8 +117,8 @@ export class RunWriter {
     }
     await database.run("DROP TABLE _cs_result");
     const noted = columns.map((column) => {
-      const { by, describesText } = columnNamed(like, column.name) ?? {};
-      return { ...column, by, describesText };
+      const { by, describesText, isRecord } = columnNamed(like, column.name) ?? {};
+      return { ...column, by, describesText, isRecord };
     });
     return this.wholeTable(database, layerName, starts.length, { columns: noted, languages: like.languages });
   }

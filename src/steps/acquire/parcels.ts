@@ -31,6 +31,7 @@ const BY_EXTENSION: Record<string, Format> = {
   htm: "html",
   xhtml: "html",
 };
+const RECORDS_IN_TEXT = ["json", "jsonl", "csv", "tsv"];
 const UNSUPPORTED_PACKING = /\.(xz|bz2|7z|rar|tar|tgz|lz4)$/i;
 /** Files that come with a corpus, and are not part of it. */
 const COMPANION = /^(_|(readme|licen[cs]e|copying|notice|changelog|citation|info)(\.(md|txt|rst|cff))?$)/i;
@@ -145,7 +146,7 @@ export async function parcelsOf(
     // Beside Moses files, other text files are other languages, not tables.
     const isOtherSide = pairs.length > 0 && file.isFound && extensionOf(file) === "txt";
     const format = source.format === "moses" || isOtherSide ? undefined : (source.format ?? formatOf(file, languages));
-    if (format) parcels.push(parcel(format, [file]));
+    if (format) parcels.push(parcel(source.as_documents && RECORDS_IN_TEXT.includes(format) ? "text" : format, [file]));
     else if (UNSUPPORTED_PACKING.test(file.plainName))
       refuse(`${file.name}: only gz, zst and zip are read. Unpack it first.`);
     else if (!file.isFound) skipped.unshift(file);

@@ -38,6 +38,10 @@ const sourceObject = z.strictObject({
     .describe("The `dataset` of its rows, and the start of their ids. The default is the file's name."),
   license: z.string().min(1).optional().describe("The licence of rows that have none of their own."),
   format: z.enum(FORMATS).optional().describe("The default follows from the file's name."),
+  as_documents: z
+    .boolean()
+    .optional()
+    .describe("Reads JSON, JSONL, CSV and TSV files as text too, each as one document."),
   encoding: z
     .string()
     .refine(isKnownEncoding, 'expected the name of an encoding, such as "utf-16le" or "windows-1252".')

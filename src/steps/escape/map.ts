@@ -1,7 +1,7 @@
-import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "lossless-json";
 import * as z from "zod";
+import { rowRandom } from "../../engine/row-random.ts";
 import { defineStep, type StepContext, type TableContext, type Verdict } from "../../engine/step.ts";
 import { loadFunction, moduleFiles } from "../../engine/user-module.ts";
 import { resolvePath } from "../../formats/paths.ts";
@@ -92,9 +92,7 @@ async function callFor(row: Row, call: MapFunction, { seed, name, settings }: St
   const given = Object.fromEntries(
     own.map(([key, value]) => [key, typeof value === "object" ? structuredClone(value) : value]),
   );
-  let draws = 0;
-  const random = (): number =>
-    hash("sha256", `${seed}/${name}/${row.id}/${draws++}`, "buffer").readUIntBE(0, 6) / 2 ** 48;
+  const random = rowRandom({ seed, name }, row.id as string);
   let result: MapResult;
   try {
     result = await call(given, {
