@@ -2,7 +2,7 @@
 import { type Column, columnNamed, type Schema } from "./record.ts";
 
 /** Where a candidate stands among the perturbations of its source. */
-const PLACE_COLUMNS: readonly Column[] = [
+export const PLACE_COLUMNS: readonly Column[] = [
   { name: "layer", type: "INTEGER" },
   { name: "base_id", type: "VARCHAR" },
   { name: "perturb_method", type: "VARCHAR" },

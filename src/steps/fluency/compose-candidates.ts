@@ -4,18 +4,23 @@
  */
 import { identifier } from "../../sql/quote.ts";
 import { isPerturbed, ORIGINAL, placeSql, scoreColumns } from "../../store/candidates.ts";
-import { type Column, columnNamed, hasLineage, textColumns } from "../../store/record.ts";
+import { type Column, columnNamed, hasLineage, ROW_KEY, textColumns } from "../../store/record.ts";
 import { type Table, visibleColumns } from "../../store/table.ts";
 import { SettingError } from "../../util/errors.ts";
 import type { ComposeContext } from "./compose-settings.ts";
 
 export interface Candidates {
-  /** Relations of whole rows. A candidate's `home` is the last of them that holds it. */
-  homes: string[];
+  /** A candidate's `home` is the last of these that holds it, and `stored` is its key there. */
+  homes: Table[];
   /** The columns of any of them. */
   columns: Column[];
   /** The names of the score columns. */
   scores: string[];
+}
+
+interface Home {
+  table: Table;
+  relation: string;
 }
 
 /** Where `from` names only perturbations, the originals are those that they were made from. */
@@ -27,19 +32,14 @@ async function unlistedOriginals({ database, project, inputs, ancestors, runOf }
   const parents = ancestors.filter(({ uses }) => uses === "perturb").map((run) => runOf(run.inputs[0]!.step).table);
   return [...new Set(parents)].map((table) => ({
     table,
-    relation: `(FROM ${project.view(table)} WHERE id IN (SELECT base FROM (${listed})))`,
+    relation: `(FROM ${project.view(table, { keyed: true })} WHERE id IN (SELECT base FROM (${listed})))`,
   }));
-}
-
-interface Home {
-  table: Table;
-  relation: string;
 }
 
 function narrowSql({ table, relation }: Home, home: number): string {
   const { layer, base, method, step } = placeSql(table);
   const scores = scoreColumns(table).map(({ name }) => `, ${identifier(name)}::DOUBLE AS ${identifier(name)}`);
-  return `SELECT id, ${home} AS home, parent_id, root_id, dataset, position, ${layer} AS layer, ${base} AS base_id,
+  return `SELECT id, ${home} AS home, ${ROW_KEY} AS stored, parent_id, root_id, dataset, position, ${layer} AS layer, ${base} AS base_id,
     ${method} AS perturb_method, ${step} AS perturb_step, hash(text) AS digest, coalesce(strlen(text), 0) AS bytes,
     ${columnNamed(table, "split") ? "nullif(split::VARCHAR, '')" : "NULL::VARCHAR"} AS split ${scores.join("")} FROM ${relation}`;
 }
@@ -56,7 +56,7 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
   const { database, project, inputs, ancestors } = context;
   const unfit = inputs.find(({ table }) => !hasLineage(table) || textColumns(table).join() !== "text");
   if (unfit) throw new SettingError(["from"], `"${unfit.step}" must hold documents, with their lineage columns.`);
-  const listed = inputs.map(({ table }) => ({ table, relation: project.view(table) }));
+  const listed = inputs.map(({ table }) => ({ table, relation: project.view(table, { keyed: true }) }));
   const homes = [...(await unlistedOriginals(context)), ...listed];
   const all = homes.flatMap(({ table }) => visibleColumns(table));
   const columns = all.filter((column) => columnNamed({ columns: all }, column.name) === column);
@@ -82,7 +82,7 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
        FROM (SELECT id, perturb_method, perturb_step FROM _cs_listed ${parents.join("")}) GROUP BY id) parent ON parent.id = own.parent_id;
      DROP TABLE _cs_listed`,
   );
-  return { homes: homes.map(({ relation }) => relation), columns, scores };
+  return { homes: homes.map(({ table }) => table), columns, scores };
 }
 
 /** The candidates that are still in. */

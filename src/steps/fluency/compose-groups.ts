@@ -9,21 +9,27 @@ export function pairPolicy({ pairs, rows }: ComposeSettings): NonNullable<Compos
   return pairs ?? (rows === "pairwise" ? "all_unequal_layers" : "none");
 }
 
+/** Partners are drawn from about this many neighbours, so that fetching their texts takes linear time too. */
+const POOL_CANDIDATES = 3000;
+
 /**
- * Each round lines up the candidates of one dataset and split by layer, the largest layer first, and pairs each with the
- * one half a line (or one largest layer) further on. That is as many pairs of unequal layers as there can be, from one sort.
+ * Each round lines up a pool's candidates by layer, the largest layer first, and pairs each with the one half a line
+ * (or one largest layer) further on. That is as many pairs of unequal layers as there can be, from one sort.
  */
 function crossSourceSql(context: ComposeContext): string {
-  const pool = "PARTITION BY round, dataset, split";
-  return `WITH sized AS (
-      SELECT id, base_id, digest, dataset, split, layer, round, count(*) OVER (${pool}, layer) AS peers
-      FROM ${OPEN}, range(${context.settings.reuse_limit}) rounds(round)),
+  const line = "PARTITION BY round, pool";
+  const pools = `greatest(1, count(*) OVER (PARTITION BY dataset, split) // ${POOL_CANDIDATES})`;
+  return `WITH cut AS (SELECT id, base_id, digest, dataset, split, layer,
+        floor(0.999999 * ${pools} * percent_rank() OVER (PARTITION BY dataset, split ORDER BY position)) AS part FROM ${OPEN}),
+    pooled AS (SELECT *, dense_rank() OVER (ORDER BY dataset, split, part) AS pool FROM cut),
+    sized AS (SELECT id, base_id, digest, split, layer, pool, round, count(*) OVER (${line}, layer) AS peers
+      FROM pooled, range(${context.settings.reuse_limit}) rounds(round)),
     line AS MATERIALIZED (
-      SELECT *, row_number() OVER (${pool} ORDER BY peers DESC, ${randomDrawSql(context, "round || '/' || layer")},
+      SELECT *, row_number() OVER (${line} ORDER BY peers DESC, ${randomDrawSql(context, "round || '/' || layer")},
           ${randomDrawSql(context, "round || '/' || id")}, id) AS place,
-        greatest(max(peers) OVER (${pool}), (count(*) OVER (${pool}) + 1) // 2) AS reach FROM sized)
+        greatest(max(peers) OVER (${line}), (count(*) OVER (${line}) + 1) // 2) AS reach FROM sized)
     SELECT DISTINCT a.split, CASE WHEN a.layer < b.layer THEN [a.id, b.id] ELSE [b.id, a.id] END AS members
-    FROM line a JOIN line b ON (a.round, a.dataset, a.split) = (b.round, b.dataset, b.split) AND b.place = a.place + a.reach
+    FROM line a JOIN line b ON a.round = b.round AND a.pool = b.pool AND b.place = a.place + a.reach
     WHERE a.base_id <> b.base_id AND a.digest <> b.digest`;
 }
 

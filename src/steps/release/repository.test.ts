@@ -47,9 +47,5 @@ test("a repository has a folder for each dataset, whose manifest lists every lay
   );
   const [, second] = JSON.parse(read("release/b/perturbations/perturbation_manifest.json")).layers;
   expect(second).toMatchObject({ step: "twice", layer: 2, parent_layer: 1, parent_steps: ["once"], rows: 8 });
-  expect(readJsonLines(`release/b/${second.path}`)).toEqual(
-    await sql(
-      `SELECT *, 1 AS parent_layer, 'trad_single' AS parent_method, 'once' AS parent_step FROM twice WHERE dataset = 'b'`,
-    ),
-  );
+  expect(readJsonLines(`release/b/${second.path}`)).toEqual(await sql("FROM twice WHERE dataset = 'b'"));
 });

@@ -95,17 +95,17 @@ class DatasetFolder {
     const layers: object[] = [];
     for (const run of this.runsOf("perturb")) {
       const input = this.inputOf(run);
-      const parent = placeSql(input);
-      const children = `SELECT child.*, child.layer - 1 AS parent_layer, parent_method, parent_step FROM ${this.rowsOf(run.table)} child
-        JOIN (SELECT id, ${parent.method} AS parent_method, ${parent.step} AS parent_step FROM ${this.rowsOf(input)}) parent
-        ON parent.id = child.parent_id`;
+      const { layer, method, step } = placeSql(input);
       const found = await this.context.database.rows<{ layer: number }>(
-        `SELECT layer, layer - 1 AS parent_layer, list_sort(list(DISTINCT parent_method)) AS parent_methods,
-           list_sort(list_distinct(list(DISTINCT parent_step))) AS parent_steps, count(*) AS rows FROM (${children}) GROUP BY layer ORDER BY layer`,
+        `SELECT parent_layer + 1 AS layer, parent_layer, list_sort(list(DISTINCT method)) AS parent_methods,
+           list_sort(list_distinct(list(DISTINCT step))) AS parent_steps, count(*) AS rows
+         FROM (SELECT parent_id FROM ${this.rowsOf(run.table)}) child
+         JOIN (SELECT id, ${layer} AS parent_layer, ${method} AS method, ${step} AS step FROM ${this.rowsOf(input)}) ON id = child.parent_id
+         GROUP BY parent_layer ORDER BY parent_layer`,
       );
       for (const facts of found) {
         const path = posix.join("perturbations", methodOf(run), run.step, `${facts.layer}.jsonl`);
-        await this.addLines(path, [`${children} WHERE child.layer = ${facts.layer} ORDER BY child.position, child.id`]);
+        await this.addLines(path, [`FROM ${this.rowsOf(run.table)} WHERE layer = ${facts.layer}`]);
         const { settings, seed } = run.report;
         const rejected = await this.count(`FROM ${this.rowsOf(run.rejects!)}`);
         layers.push({ method: methodOf(run), step: run.step, ...facts, rejected, path, seed, settings });
