@@ -1,6 +1,6 @@
 /** Shows a run on standard error: a bar on a terminal, and plain lines anywhere else. */
 import type { Run, RunEvent } from "../index.ts";
-import { formatCost, formatCount, formatSeconds } from "../util/units.ts";
+import { formatCost, formatCount, formatSeconds, plural } from "../util/units.ts";
 import { cell, listCounts } from "./layout.ts";
 
 const BAR_WIDTH = 20;
@@ -38,7 +38,8 @@ export function progressDisplay(stream: NodeJS.WriteStream): { onEvent(event: Ru
     const parts = [
       share !== undefined &&
         `${isTerminal ? `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ` : ""}${Math.floor(share * 100)}%`,
-      rows > 0 && `${formatCount(rows)} rows, ${formatCount(rows / seconds)}/s`,
+      rows > 0 &&
+        `${plural(rows, "row")}, ${rows < 10 * seconds ? (rows / seconds).toPrecision(2) : formatCount(rows / seconds)}/s`,
       share && `${formatSeconds((seconds * (1 - share)) / share)} left`,
     ].filter(Boolean);
     if (isTerminal) draw(`${parts.join("  ")}  ${steps.join(" + ")}`);

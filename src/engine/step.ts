@@ -197,7 +197,7 @@ interface StepBase<Settings> {
   /** It sends paid requests, so `--dry-run` estimates them. */
   isPaid?: boolean;
   /** Another definition to run under these settings, such as a journaled one for a costly method. */
-  variant?(settings: Settings): Step<Settings> | undefined;
+  variant?(settings: Settings): Step<Settings, undefined> | undefined;
   /** Earlier steps that it reads, beside its input. */
   references?(settings: Settings, earlier: readonly string[]): StepReference[];
   /** It reads only its references, and not the step above. */
@@ -245,11 +245,11 @@ export function defineStep<Settings, Fitted = undefined>(step: Step<Settings, Fi
 
 export function defineJournaledStep<Settings, Request, Result>(
   step: JournaledStep<Settings, Request, Result>,
-): Step<Settings> {
+): Step<Settings, undefined> {
   return step;
 }
 
 /** The definition that runs under these settings. */
 export function variantOf(step: Step, settings: unknown): Step {
-  return step.variant?.(settings) ?? step;
+  return (step.variant?.(settings) as Step | undefined) ?? step;
 }

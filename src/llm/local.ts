@@ -1,5 +1,5 @@
 /** Runs a GGUF model in this process, through node-llama-cpp. */
-import type { ChatHistoryItem, GbnfJsonObjectSchema, LlamaChat, LlamaGrammar } from "node-llama-cpp";
+import type { ChatHistoryItem, GbnfJsonObjectSchema, LlamaChat, LlamaContext, LlamaGrammar } from "node-llama-cpp";
 import manifest from "../../package.json" with { type: "json" };
 import { errorCode, messageOf, UserError } from "../util/errors.ts";
 import {
@@ -52,6 +52,22 @@ function grammarSchema(schema: JsonSchema): GbnfJsonObjectSchema {
   return mapSchema(narrowed(schema, [...BOUNDS, "minLength", "maxLength"]), convert) as GbnfJsonObjectSchema;
 }
 
+/**
+ * The library samples the sequences of a batch on several threads at once, while llama.cpp reorders its logits on the
+ * first read. In that race two replies swap a token, with no error. There is no public way to take turns.
+ */
+function sampleInTurn(context: LlamaContext): void {
+  const native = (context as unknown as { _ctx: { sampleToken(...given: unknown[]): Promise<unknown> } })._ctx;
+  const sample = native.sampleToken.bind(native);
+  let last: Promise<unknown> = Promise.resolve();
+  const value = (...given: unknown[]): Promise<unknown> => {
+    const next = (): Promise<unknown> => sample(...given);
+    last = last.then(next, next);
+    return last;
+  };
+  Object.defineProperty(native, "sampleToken", { value });
+}
+
 export async function runLocally(model: Model, file: string, backlog: ChatBacklog, threads: number): Promise<string> {
   const { getLlama, LlamaChat, LlamaLogLevel, resolveChatWrapper } = await library();
   // Left alone, it may download llama.cpp's source and compile it.
@@ -81,6 +97,7 @@ export async function runLocally(model: Model, file: string, backlog: ChatBacklo
         `${sequences} requests of ${contextSize} tokens do not fit in memory. Lower "concurrency" or "max_tokens". ${messageOf(error)}`,
       );
     });
+    sampleInTurn(context);
     const grammarOf = perSchema(
       (schema): Promise<LlamaGrammar> => llama.createGrammarForJsonSchema(grammarSchema(schema)),
     );

@@ -20,7 +20,10 @@ export const modelFields = z.strictObject({
     .describe(
       "`openai` also serves vLLM, llama.cpp, Ollama and other compatible servers. `local` runs the model in this process.",
     ),
-  name: z.string().min(1).describe("The model. For `local`: a GGUF file, or `hf://OWNER/NAME/FILE.gguf`."),
+  name: z
+    .string()
+    .min(1)
+    .describe("The model. For `local`: a GGUF file, `hf://OWNER/NAME/FILE.gguf`, or a SmolLM2 model's name or folder."),
   mode: z
     .enum(["online", "batch", "offline"])
     .default("online")

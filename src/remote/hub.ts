@@ -26,10 +26,18 @@ export function hubHome(): string {
 }
 
 /** The token from the environment, or the one that "hf auth login" saved. */
-const authorize: Authorize = (): Record<string, string> => {
+export function hubToken(): string | undefined {
   const { HF_TOKEN, HF_TOKEN_PATH } = process.env;
   const saved = HF_TOKEN_PATH ?? join(hubHome(), "token");
-  const token = (HF_TOKEN || (existsSync(saved) ? readFileSync(saved, "utf8") : "")).trim();
+  return (HF_TOKEN || (existsSync(saved) ? readFileSync(saved, "utf8") : "")).trim() || undefined;
+}
+
+export function hubEndpoint(given = process.env.HF_ENDPOINT ?? "https://huggingface.co"): string {
+  return given.replace(/\/$/, "");
+}
+
+const authorize: Authorize = (): Record<string, string> => {
+  const token = hubToken();
   return token ? { authorization: `Bearer ${token}` } : {};
 };
 
@@ -63,7 +71,7 @@ async function treeOf(url: string): Promise<TreeEntry[]> {
 async function list(address: Address): Promise<Listing> {
   const [, kind = "datasets", repository, pinned, path] = ADDRESS.exec(address.url) ?? [];
   if (!repository) throw new UserError(`${address.url} is not of the form hf://datasets/OWNER/NAME.`);
-  const endpoint = (address.endpoint ?? process.env.HF_ENDPOINT ?? "https://huggingface.co").replace(/\/$/, "");
+  const endpoint = hubEndpoint(address.endpoint);
   const api = `${endpoint}/api/${kind}/${repository}`;
   const wanted = address.revision ?? decodeURIComponent(pinned ?? "main");
   const { sha, cardData } = await jsonOf<{ sha: string; cardData?: Card }>(

@@ -1,6 +1,6 @@
 /** Finds the files of a source, on disk or remote. */
 import { existsSync } from "node:fs";
-import { posix, relative, sep } from "node:path";
+import { join, posix, relative, sep } from "node:path";
 import type { PlanContext, TableContext } from "../../engine/step.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
 import { findFiles, resolvePath } from "../../formats/paths.ts";
@@ -51,7 +51,9 @@ function addressOf({ source, languages }: PlacedSource, url: string): Address {
 function onDisk({ baseDir, workDir }: PlanContext<unknown>, path: string, at: number): LocatedFile[] {
   const { files: found, root } = findFiles(baseDir, path);
   // A source such as "." must not take in the project's own work.
-  const files = found.filter((file) => !root || workDir === root || !file.startsWith(workDir + sep));
+  const files = found.filter(
+    (file) => !root || !workDir.startsWith(join(root, sep)) || !file.startsWith(workDir + sep),
+  );
   if (files.length === 0)
     throw new SettingError(["sources", at, "path"], `there is no file at ${resolvePath(baseDir, path)}.`);
   const from = (folder: string, file: string): string => relative(folder, file).replaceAll(sep, "/");

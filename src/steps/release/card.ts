@@ -48,7 +48,7 @@ function table(header: string[], rows: (string | number)[][]): string {
 
 /** A card is published. A local folder, a private server or the credentials in a URL are no part of the data. */
 export function withoutPrivateParts(key: unknown, value: unknown): unknown {
-  if (key === "endpoint") return undefined;
+  if (["endpoint", "base_url", "storage_url", "project", "bucket"].includes(key as string)) return undefined;
   if (typeof value !== "string") return value;
   if (/^\w+:\/\//.test(value)) return shownUrl(value);
   return isAbsolute(value) || value.startsWith("~")
@@ -123,7 +123,7 @@ export function datasetCard(facts: CardFacts): string {
     `---\n${frontMatter(facts)}---`,
     `# ${escaped(facts.title)}`,
     `${plural(rowsOf(tallies), facts.isPairs ? "pair" : "row")}${languages}, made with corpusmith.`,
-    facts.isPartial && "**This is a partial release, from a trial run on some of the rows.**",
+    facts.isPartial && "**This is a partial release, from a run that left some rows out.**",
     "## Splits",
     table(
       ["Split", "Rows"],

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
 import { rowRandom } from "../../engine/row-random.ts";
 import { settingFile, valueOrFile } from "../../engine/setting-files.ts";
-import { defineStep, type RowStep, type Step, type StepContext } from "../../engine/step.ts";
+import { defineStep, type RowStep, type StepContext } from "../../engine/step.ts";
 import type { Row } from "../../sql/database.ts";
 import { mergeShapes, type Shape, shapeOf, sqlTypeOf } from "../../sql/shapes.ts";
 import { isPlainObject, sum } from "../../util/collections.ts";
@@ -180,5 +180,5 @@ other prompt. A row that fits no case is rejected as \`no_case\`.`,
 
 export const sample = defineStep<Settings>({
   ...once,
-  variant: ({ n }) => (n > 1 ? ({ ...once, makesChildren: true } as Step<Settings>) : undefined),
+  variant: ({ n }) => (n > 1 ? { ...once, makesChildren: true } : undefined),
 });

@@ -199,5 +199,5 @@ const byVote: TableStep<Settings, undefined> = {
 
 export const validate = defineStep<Settings>({
   ...byRow,
-  variant: ({ vote }) => (vote ? (byVote as never) : undefined),
+  variant: ({ vote }) => (vote ? byVote : undefined),
 });

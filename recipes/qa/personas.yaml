@@ -1,0 +1,4 @@
+personas:
+  - a curious twelve-year-old
+  - a student before an exam
+  - an engineer who wants to know why
