@@ -4,7 +4,7 @@ import type { Row } from "../sql/database.ts";
 import { type Journal, journalKey } from "../store/journal.ts";
 import { fetchInOrder } from "../store/keyed-rows.ts";
 import { PENDING, type Table } from "../store/table.ts";
-import { sum } from "../util/collections.ts";
+import { sum, withRoom } from "../util/collections.ts";
 import type { Ticket } from "../util/tasks.ts";
 import type { Backlog, CostlyWork, JournaledContext, Task, Verdict } from "./step.ts";
 
@@ -15,10 +15,11 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
   /** Distinct requests, answered or not. */
   requests = 0;
   /** By key number: how many results the key must have. 0 for a key that no row asks for. */
-  private readonly needed: number[] = [];
+  private needed = new Uint16Array(0);
   private readonly missingByShard: number[] = [];
-  private readonly charged: boolean[] = [];
-  private recorded = 0;
+  private tallied = new Uint8Array(0);
+  /** Results that this run recorded. */
+  computed = 0;
   /** Of the results that the rows have, every try included. */
   cost = 0;
 
@@ -61,16 +62,16 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
 
   /** Goes through every row before anything is computed, so that a row that cannot be asked about stops the run first. */
   async survey(retryFailed: boolean): Promise<void> {
-    const { journal, work, needed } = this;
+    const { journal, work } = this;
     for (const shard of this.table.shardRows.keys()) {
       const before = this.size;
       for await (const batch of this.requestsIn(shard)) {
         for (const { key, attempt, request } of batch) {
           const number = journal.numberOf(key);
-          while (needed.length <= number) needed.push(0);
-          if (needed[number]! > 0) continue;
+          this.needed = withRoom(this.needed, number + 1);
+          if (this.needed[number]! > 0) continue;
           const isMissing = attempt === 0 || (retryFailed && work.isFailure?.(journal.results(key)[0]!, request));
-          needed[number] = isMissing ? attempt + 1 : attempt;
+          this.needed[number] = isMissing ? attempt + 1 : attempt;
           this.requests++;
           if (isMissing) this.size++;
           if (attempt > 0 && work.cost) this.cost += sum(journal.results(key).map(work.cost));
@@ -91,7 +92,7 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
       ticket.attempt > 0 &&
       ticket.attempt === this.journal.attempts(ticket.key)
     ) {
-      this.needed[number]++;
+      this.needed[number]!++;
       this.size++;
     }
     return this.wants(ticket);
@@ -116,9 +117,9 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
   record(ticket: Ticket, result: Result): Promise<void> {
     if (this.wants(ticket)) {
       this.size--;
-      this.recorded++;
+      this.computed++;
       this.cost += this.work.cost?.(result) ?? 0;
-      this.context.progress(this.recorded, this.recorded / (this.recorded + this.size));
+      this.context.progress(this.computed, this.computed / (this.computed + this.size));
     }
     return this.journal.record(ticket, result);
   }
@@ -127,13 +128,9 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
     this.journal.flush();
   }
 
-  get computed(): number {
-    return this.recorded;
-  }
-
   /** A row's verdict from the results that it asks for. `why` explains one that is missing. */
   async verdict(row: Row, why: string): Promise<Verdict | undefined> {
-    const { journal, work, charged } = this;
+    const { journal, work } = this;
     const asked = await work.requests(row);
     if (!Array.isArray(asked)) return asked;
     const results: Result[] = [];
@@ -142,9 +139,9 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
       const tries = journal.results(key);
       if (tries.length > 0) results.push(tries[0]!);
       const number = journal.numberOf(key);
-      while (charged.length <= number) charged.push(false);
-      if (!charged[number]) for (const result of tries) work.tally?.(result);
-      charged[number] = true;
+      this.tallied = withRoom(this.tallied, number + 1);
+      if (!this.tallied[number]) for (const result of tries) work.tally?.(result);
+      this.tallied[number] = 1;
     }
     return results.length < asked.length ? { reason: PENDING, detail: why } : work.verdict(row, results, asked);
   }

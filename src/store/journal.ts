@@ -18,6 +18,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
+import { withRoom } from "../util/collections.ts";
 import { KeyTable } from "../util/key-table.ts";
 import type { Ticket } from "../util/tasks.ts";
 
@@ -41,10 +42,11 @@ function checksum(data: string | Buffer): string {
 
 export class Journal<Result> {
   private readonly keys = new KeyTable();
-  /** By key number: its latest entry, or -1. */
-  private readonly latest: number[] = [];
-  /** Four numbers an entry: its place (file and offset), its length, its attempt, and the entry before it. */
-  private readonly entries: number[] = [];
+  /** By key number: where its latest entry is, or 0. */
+  private latest = new Uint32Array(0);
+  /** Four numbers an entry: its place (file and offset), its length, how many tries it completes, and the entry before it. */
+  private entries = new Float64Array(4);
+  private entriesEnd = 4;
   private readonly files: string[] = [];
   private readonly readers = new Map<number, number>();
   private own?: { descriptor: number; end: number; syncedAt: number; syncing?: Promise<unknown> };
@@ -82,28 +84,34 @@ export class Journal<Result> {
   /** A small number that stands for a key while the journal is open, whether or not it has a result. */
   numberOf(key: string): number {
     const number = this.keys.numberOf(key);
-    if (number === this.latest.length) this.latest.push(-1);
+    this.latest = withRoom(this.latest, number + 1);
     return number;
+  }
+
+  private latestEntry(key: string): number {
+    const number = this.numberOf(key);
+    return this.latest[number]!;
   }
 
   /** How many tries at a key have a result. */
   attempts(key: string): number {
-    const entry = this.latest[this.numberOf(key)]!;
-    return entry < 0 ? 0 : this.entries[entry + 2]! + 1;
+    return this.entries[this.latestEntry(key) + 2]!;
   }
 
   private index({ key, attempt }: Ticket, place: number, length: number): void {
     if (attempt < this.attempts(key)) return;
     const number = this.numberOf(key);
-    this.entries.push(place, length, attempt, this.latest[number]!);
-    this.latest[number] = this.entries.length - 4;
+    this.entries = withRoom(this.entries, this.entriesEnd + 4);
+    this.entries.set([place, length, attempt + 1, this.latest[number]!], this.entriesEnd);
+    this.latest[number] = this.entriesEnd;
+    this.entriesEnd += 4;
   }
 
   /** The results of every try at a key, the latest first. */
   results(key: string): Result[] {
     this.write();
     const results: Result[] = [];
-    for (let entry = this.latest[this.numberOf(key)]!; entry >= 0; entry = this.entries[entry + 3]!) {
+    for (let entry = this.latestEntry(key); entry > 0; entry = this.entries[entry + 3]!) {
       const [place, length] = [this.entries[entry]!, this.entries[entry + 1]!];
       if (length > this.buffer.length) this.buffer = Buffer.allocUnsafe(2 * length);
       readSync(this.reader(Math.floor(place / FILE_SPAN)), this.buffer, 0, length, place % FILE_SPAN);

@@ -53,3 +53,11 @@ export function toArray<T>(value: T | T[] | undefined): T[] {
   if (value === undefined) return [];
   return Array.isArray(value) ? value : [value];
 }
+
+/** The array, or a longer copy with zeros after it. Typed arrays lie outside the heap, which grows to several times what it holds. */
+export function withRoom<T extends Float64Array | Uint32Array | Uint16Array | Uint8Array>(array: T, length: number): T {
+  if (length <= array.length) return array;
+  const longer = new (array.constructor as new (length: number) => T)(Math.ceil(1.5 * length));
+  longer.set(array);
+  return longer;
+}

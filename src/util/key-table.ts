@@ -1,3 +1,5 @@
+import { withRoom } from "./collections.ts";
+
 const WORDS = 4;
 
 /** Numbers 128-bit keys, given as 32 hex digits, from 0. It needs 24 to 48 bytes a key, and a Map several times that. */
@@ -9,6 +11,7 @@ export class KeyTable {
 
   numberOf(key: string): number {
     if (2 * (this.size + 1) > this.slots.length) this.grow();
+    this.words = withRoom(this.words, WORDS * (this.size + 1));
     // The key is parsed into the next free place, which it keeps if it turns out to be new.
     for (let word = 0; word < WORDS; word++) {
       let bits = 0;
@@ -37,9 +40,6 @@ export class KeyTable {
   }
 
   private grow(): void {
-    const words = new Uint32Array(2 * this.words.length);
-    words.set(this.words);
-    this.words = words;
     this.slots = new Uint32Array(2 * this.slots.length);
     for (let number = 0; number < this.size; number++) this.place(number);
   }

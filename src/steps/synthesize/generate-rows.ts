@@ -33,10 +33,14 @@ export class GeneratedRows {
       settings.children || reader.isList || settings.n > 1 || (this.pair !== undefined && holdsPairs(input));
     for (const column of reader.columns) this.checkField(column);
     // An earlier round's record gives way. A column of the user's, or an extracted one, keeps its name.
-    const isExportedRound = ["prompt", "reply", "reasoning"].every((name) => columnNamed(input, name)?.by === BY_EARLIER_RELEASE);
+    const isExportedRound = ["prompt", "reply", "reasoning"].every(
+      (name) => columnNamed(input, name)?.by === BY_EARLIER_RELEASE,
+    );
     const isTaken = (name: string): boolean => {
       const existing = columnNamed(input, name);
-      return columnNamed(reader, name) !== undefined || (existing !== undefined && !existing.isRecord && !isExportedRound);
+      return (
+        columnNamed(reader, name) !== undefined || (existing !== undefined && !existing.isRecord && !isExportedRound)
+      );
     };
     this.names = Object.fromEntries(
       RECORDS.map((name) => [name, isTaken(name) ? `${step}_${name}` : name]),
