@@ -12,6 +12,7 @@ import { split } from "./curate/split.ts";
 import { map } from "./escape/map.ts";
 import { sql } from "./escape/sql.ts";
 import { FLUENCY_STEPS } from "./fluency/steps.ts";
+import { TRAINING_STEPS } from "./fluency/training-steps.ts";
 import { exportStep } from "./release/export.ts";
 import { select } from "./release/select.ts";
 import { generate } from "./synthesize/generate.ts";
@@ -35,6 +36,7 @@ const STEPS = [
   validate,
   judge,
   ...FLUENCY_STEPS,
+  ...TRAINING_STEPS,
   select,
   exportStep,
   sql,
