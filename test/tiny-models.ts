@@ -50,6 +50,33 @@ export const TINY_CONFIGS = {
   gpt2: { model_type: "gpt2", vocab_size: 260, n_embd: 32, n_layer: 2, n_head: 4, n_positions: 256, eos_token_id: 0 },
 };
 
+const encoder = {
+  vocab_size: 260,
+  hidden_size: 32,
+  intermediate_size: 40,
+  num_hidden_layers: 2,
+  num_attention_heads: 4,
+  max_position_embeddings: 96,
+  id2label: { 0: "bad", 1: "good" },
+};
+
+export const TINY_CLASSIFIERS = {
+  bert: { ...encoder, model_type: "bert" },
+  electra: { ...encoder, model_type: "electra", embedding_size: 16, id2label: { 0: "quality" } },
+  roberta: { ...encoder, model_type: "roberta", type_vocab_size: 1, pad_token_id: 1, layer_norm_eps: 1e-5 },
+  "xlm-roberta": { ...encoder, model_type: "xlm-roberta", pad_token_id: 1, problem_type: "multi_label_classification" },
+  distilbert: {
+    model_type: "distilbert",
+    vocab_size: 260,
+    dim: 32,
+    hidden_dim: 40,
+    n_layers: 2,
+    n_heads: 4,
+    id2label: encoder.id2label,
+  },
+  qwen3: { ...TINY_CONFIGS.qwen3, id2label: { 0: "reward" } },
+};
+
 export const TINY_TEXTS = [
   "The ferry leaves at nine, and the last one comes back before dark.",
   "Seven baskets of 12 pears make 84.",
@@ -100,11 +127,13 @@ export function weightShapes(config) {
   const architecture = architectureOf(config);
   const shapes = new Map();
   const parts = new Parts((name, shape) => {
-    shapes.set(name.startsWith("lm_head") ? name : architecture.prefix + name, shape);
+    shapes.set(/^(lm_head|score|(pre_)?classifier)\./.test(name) ? name : architecture.prefix + name, shape);
     return input(name, shape);
   });
-  architecture.hidden(parts, new Tokens(8));
-  architecture.head?.(parts);
+  const hidden = architecture.hidden(parts, new Tokens(8));
+  const labels = Object.keys(config.id2label ?? {}).length;
+  if (labels === 0) architecture.head?.(parts);
+  else architecture.classify?.(parts, hidden, labels) ?? parts.linear("score", hidden, labels);
   return shapes;
 }
 

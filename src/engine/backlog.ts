@@ -40,7 +40,9 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
     const columns = this.table.columns.filter(({ name }) => this.reads.includes(name));
     const view = project.view(this.table, { shard, keyed: true, columns: columns.map(({ name }) => name) });
     const taken = Math.max(0, limit - sum(this.table.shardRows.slice(0, shard)));
-    return { rows: await fetchInOrder(database, view, columns), taken };
+    const rows = await fetchInOrder(database, view, columns);
+    await this.work.prepare?.(rows);
+    return { rows, taken };
   }
 
   private async *requestsIn(shard: number): AsyncGenerator<Task<Request>[]> {

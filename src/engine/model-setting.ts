@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import { WEIGHTS_FILE, WEIGHTS_INDEX, weightFiles } from "../nn/checkpoint/safetensors.ts";
+import { SENTENCE_MODEL_FILES } from "../nn/inference/sentence-model.ts";
 import { CONFIG_FILE, readConfig } from "../nn/model.ts";
 import { architectureOf } from "../nn/models/registry.ts";
 import { TOKENIZER_FILES } from "../nn/tokenizer.ts";
@@ -40,7 +41,7 @@ interface HubModel {
   lock: string;
 }
 
-const SMALL_FILES = [CONFIG_FILE, WEIGHTS_INDEX, ...TOKENIZER_FILES];
+const SMALL_FILES = [CONFIG_FILE, WEIGHTS_INDEX, ...TOKENIZER_FILES, ...SENTENCE_MODEL_FILES];
 
 function locate({ settings: { model }, baseDir, workDir }: Context): string | HubModel {
   const path = resolvePath(baseDir, model);
@@ -95,7 +96,8 @@ export async function modelIdentity(context: Context & Pick<TableContext<unknown
 function isWhole(snapshot: string): boolean {
   const has = (name: string): boolean => existsSync(join(snapshot, name));
   return (
-    [CONFIG_FILE, TOKENIZER_FILES[0]!].every(has) &&
+    has(CONFIG_FILE) &&
+    TOKENIZER_FILES.slice(0, 2).some(has) &&
     [WEIGHTS_FILE, WEIGHTS_INDEX].some(has) &&
     weightFiles(snapshot).every(has)
   );

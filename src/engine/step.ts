@@ -147,6 +147,8 @@ export interface Estimate {
 export interface CostlyWork<Request, Result> {
   /** Names the journal's folder, as `<kind>-<16 hex digits>`. Work that can share no results should not share one, since opening reads all of it. */
   journal: string;
+  /** Sees a shard's rows before each pass over them, to look up what they refer to. */
+  prepare?(rows: Row[]): Promise<void>;
   /** What a row needs computed, or its verdict where it needs nothing. It is called several times for each row. */
   requests(row: Row): Request[] | Verdict | Promise<Request[] | Verdict>;
   /** All that a request's result depends on, the model and settings included. Requests alike in this share a result. */

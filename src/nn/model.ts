@@ -27,14 +27,17 @@ export class Model {
     readonly tensors: ReadonlyMap<string, StoredTensor>,
   ) {}
 
-  static async open(folder: string): Promise<Model> {
-    const config = readConfig(folder);
+  static async open(folder: string, config = readConfig(folder)): Promise<Model> {
     return new Model(folder, config, architectureOf(config), await listTensors(folder));
   }
 
   /** A weight by its name within the base model, checked against the shape that the config implies. */
   stored(name: string, shape: readonly number[]): StoredTensor {
-    const tensor = this.tensors.get(this.architecture.prefix + name) ?? this.tensors.get(name);
+    // The first BERT checkpoints have TensorFlow's names for a norm's weights.
+    const names = [name, name.replace(/(?<=LayerNorm\.)weight$/, "gamma").replace(/(?<=LayerNorm\.)bias$/, "beta")];
+    const tensor = names
+      .map((each) => this.tensors.get(this.architecture.prefix + each) ?? this.tensors.get(each))
+      .find(Boolean);
     if (!tensor) throw new UserError(`The weights in ${this.folder} lack ${name}, which its config calls for.`);
     if (String(tensor.shape) !== String(shape))
       throw new UserError(`${name} in ${tensor.path} is [${tensor.shape}], but the config calls for [${shape}].`);

@@ -1,4 +1,5 @@
 /** A model's tokenizer and chat template. */
+
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Template } from "@huggingface/jinja";
@@ -6,9 +7,11 @@ import type { JsEncoding, Tokenizer as NativeTokenizer } from "tokenizers";
 import { loadTokenizer } from "../text/token-count.ts";
 import { messageOf, UserError } from "../util/errors.ts";
 import { readJson } from "../util/files.ts";
+import { wordPieceJson } from "./word-piece.ts";
 
 const FILES = {
   tokenizer: "tokenizer.json",
+  vocabulary: "vocab.txt",
   config: "tokenizer_config.json",
   specialTokens: "special_tokens_map.json",
   template: "chat_template.jinja",
@@ -54,13 +57,17 @@ export class Tokenizer {
 
   static async open(folder: string): Promise<Tokenizer> {
     const path = (file: keyof typeof FILES): string => join(folder, FILES[file]);
-    if (!existsSync(path("tokenizer")))
+    const hasJson = existsSync(path("tokenizer"));
+    if (!hasJson && !existsSync(path("vocabulary")))
       throw new UserError(`${folder} has no ${FILES.tokenizer}. Load its tokenizer in transformers, and save it.`);
     const config = { ...readJson<object>(path("specialTokens")), ...readJson<TokenizerConfig>(path("config")) };
     const listed = config.chat_template;
     const inConfig = Array.isArray(listed) ? listed.find(({ name }) => name === "default")?.template : listed;
     const source = existsSync(path("template")) ? readFileSync(path("template"), "utf8") : inConfig;
-    return new Tokenizer(await loadTokenizer(path("tokenizer")), config, source ? await compile(source) : undefined);
+    const native = await (hasJson
+      ? loadTokenizer(path("tokenizer"))
+      : loadTokenizer(path("vocabulary"), wordPieceJson(path("vocabulary"), config)));
+    return new Tokenizer(native, config, source ? await compile(source) : undefined);
   }
 
   /** The most tokens that the model is meant for, as far as the tokenizer says. */
@@ -83,6 +90,31 @@ export class Tokenizer {
     if (ids.length <= maxTokens) return { ids, isTruncated: false };
     const closing = ids.slice(encoding.getSpecialTokensMask().lastIndexOf(0) + 1);
     return { ids: [...ids.slice(0, maxTokens - closing.length), ...closing], isTruncated: true };
+  }
+
+  private framing?: Promise<[opening: number, closing: number]>;
+
+  /** How many special tokens it puts before and after a text. */
+  frame(): Promise<[opening: number, closing: number]> {
+    this.framing ??= this.native.encode("a", null).then((encoding) => {
+      const mask = encoding.getSpecialTokensMask();
+      return [mask.indexOf(0), mask.length - 1 - mask.lastIndexOf(0)];
+    });
+    return this.framing;
+  }
+
+  /** Two texts as one sequence. If it is too long, the longer text loses its end first. */
+  async encodePair(first: string, second: string, maxTokens: number): Promise<Encoded & { segments: number[] }> {
+    const encoding = await this.native.encode(first, second);
+    const [ids, segments, owners] = [encoding.getIds(), encoding.getTypeIds(), encoding.getSequenceIds()];
+    const lengths = [0, 1].map((side) => owners.filter((owner) => owner === side).length) as [number, number];
+    const room = maxTokens - (ids.length - lengths[0] - lengths[1]);
+    const shorter = lengths[0] <= lengths[1] ? 0 : 1;
+    const kept = Math.min(lengths[shorter], Math.floor(room / 2));
+    const left = shorter === 0 ? [kept, room - kept] : [room - kept, kept];
+    const isKept = owners.map((owner) => owner === null || owner === undefined || left[owner]!-- > 0);
+    const cut = (values: number[]): number[] => values.filter((_, index) => isKept[index]);
+    return { ids: cut(ids), segments: cut(segments), isTruncated: ids.length > maxTokens };
   }
 
   render(messages: readonly Message[], { addGenerationPrompt = false } = {}): string {

@@ -1,6 +1,6 @@
 /** Models on the Hugging Face Hub, kept in the cache that its other clients use. */
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { errorCode, UserError } from "../util/errors.ts";
 import { sha256OfJson, writeAtomically } from "../util/files.ts";
 import { download } from "./download.ts";
@@ -66,13 +66,13 @@ export async function fetchModelFile(
   const path = join(snapshot, file.name);
   if (existsSync(path)) return;
   const blobs = join(repositoryDir(repository), "blobs");
-  for (const folder of [blobs, snapshot]) mkdirSync(folder, { recursive: true });
+  for (const folder of [blobs, dirname(path)]) mkdirSync(folder, { recursive: true });
   const to = join(blobs, file.checksum?.hex ?? sha256OfJson(file.url));
   await withService("hf://", (service) => download(file, { authorize: service.authorizer?.({}), to, onProgress }));
   // A link whose blob was deleted may be in the way.
   if (!existsSync(path)) rmSync(path, { force: true });
   try {
-    symlinkSync(relative(snapshot, to), path);
+    symlinkSync(relative(dirname(path), to), path);
   } catch (error) {
     // Windows allows links only to some users.
     if (errorCode(error) !== "EEXIST") copyFileSync(to, path);

@@ -11,6 +11,7 @@ import { normalize } from "./curate/normalize.ts";
 import { split } from "./curate/split.ts";
 import { map } from "./escape/map.ts";
 import { sql } from "./escape/sql.ts";
+import { score } from "./fluency/score.ts";
 import { FLUENCY_STEPS } from "./fluency/steps.ts";
 import { TRAINING_STEPS } from "./fluency/training-steps.ts";
 import { exportStep } from "./release/export.ts";
@@ -36,6 +37,7 @@ const STEPS = [
   validate,
   judge,
   ...FLUENCY_STEPS,
+  score,
   ...TRAINING_STEPS,
   select,
   exportStep,

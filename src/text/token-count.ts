@@ -9,11 +9,11 @@ export function wordCounter(): TokenCounter {
   return (text) => Math.ceil(words.scan(text).words);
 }
 
-/** A Hugging Face tokenizer.json, without padding or truncation. */
-export async function loadTokenizer(path: string): Promise<Tokenizer> {
+/** A Hugging Face tokenizer.json, or `json` that was made from the file at `path`, without padding or truncation. */
+export async function loadTokenizer(path: string, json?: string): Promise<Tokenizer> {
   const { Tokenizer } = await import("tokenizers");
   try {
-    const tokenizer = Tokenizer.fromFile(path);
+    const tokenizer = json ? Tokenizer.fromString(json) : Tokenizer.fromFile(path);
     tokenizer.disableTruncation();
     tokenizer.disablePadding();
     return tokenizer;

@@ -9,7 +9,9 @@ export interface Architecture {
   vocabularySize: number;
   maxPositions: number;
   /** The last hidden state, as [tokens, width]. */
-  hidden(parts: Parts, tokens: Pick<Tokens, "ids" | "positions" | "angles" | "visibility">): Tensor;
+  hidden(parts: Parts, tokens: Pick<Tokens, "ids" | "positions" | "angles" | "visibility" | "perToken">): Tensor;
   /** For a model that predicts the next token: the matrix that scores each token, as [vocabulary, width]. */
   head?(parts: Parts): Tensor;
+  /** For an encoder: its classification head, from the states of first tokens to [sequences, labels]. */
+  classify?(parts: Parts, first: Tensor, labels: number): Tensor;
 }

@@ -16,6 +16,8 @@ export interface SessionOptions {
   threads?: number;
   /** Which of several GPUs. */
   deviceId?: number;
+  /** There is no backward pass, so operators may be fused, and weights packed for their one use. */
+  isForwardOnly?: boolean;
   /** The start of the path of a file that ONNX Runtime writes each operator's times to. */
   profile?: string;
 }
@@ -33,7 +35,7 @@ export class Session<Name extends string> {
 
   static async open<Name extends string>(
     outputs: Record<Name, Tensor>,
-    { provider, threads = availableParallelism(), deviceId = 0, profile }: SessionOptions,
+    { provider, threads = availableParallelism(), deviceId = 0, profile, isForwardOnly }: SessionOptions,
   ): Promise<Session<Name>> {
     const runtime = await loadOnnxRuntime();
     const tensors = Object.values<Tensor>(outputs);
@@ -46,13 +48,18 @@ export class Session<Name extends string> {
       executionProviders: [provider === "cuda" ? { name: provider, deviceId } : provider],
       intraOpNumThreads: threads,
       // Its rewrites would merge what is recomputed on purpose, and change the order that bounds memory.
-      graphOptimizationLevel: "disabled",
+      graphOptimizationLevel: isForwardOnly && provider === "cpu" ? "extended" : "disabled",
       enableMemPattern: false,
       externalData,
       logSeverityLevel: 4,
       ...(profile && { enableProfiling: true, profileFilePrefix: profile }),
       // One copy of each weight serves both passes. Packed copies, one for each, would triple the memory.
-      extra: { session: { use_external_initializer_file_buffers_directly: "1", disable_prepacking: "1" } },
+      extra: {
+        session: {
+          use_external_initializer_file_buffers_directly: "1",
+          disable_prepacking: isForwardOnly ? "0" : "1",
+        },
+      },
     });
     const inputs = new Set(nodesOf(tensors).filter((node) => isPrimitive(node, "Input")));
     const names = (Object.keys(outputs) as Name[]).map((name, index): [Name, string] => [

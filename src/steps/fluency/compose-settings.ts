@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { TableContext } from "../../engine/step.ts";
 import { toArray } from "../../util/collections.ts";
 
-function oneOrMore<Item>(item: z.ZodType<Item>): z.ZodOptional<z.ZodType<Item[]>> {
+export function oneOrMore<Item>(item: z.ZodType<Item>): z.ZodOptional<z.ZodType<Item[]>> {
   return z
     .union([item, z.array(item).min(1)])
     .transform((given) => toArray<Item>(given))

@@ -124,7 +124,8 @@ class DatasetFolder {
         return `id, dataset, ${base} AS base_id, ${layer} AS layer, ${method} AS perturb_method, ${maker} AS perturb_step,
           ${literal(methodOf(run))} AS score_method, ${literal(step)} AS score_step`;
       };
-      const [score, reference] = [`score_${step}`, `score_${step}_reference`];
+      const score = `score_${(report.settings as { name?: string }).name ?? step}`;
+      const reference = `${score}_reference`;
       const referenceId = columnNamed(table, reference) ? identifier(reference) : "NULL::VARCHAR";
       const scored = `SELECT ${identity(table)}, ${referenceId} AS reference_id, ${identifier(score)} AS score
         FROM ${this.rowsOf(table)} WHERE ${identifier(score)} IS NOT NULL`;
