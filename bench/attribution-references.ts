@@ -1,16 +1,13 @@
 /** Remakes test/references: what transformers and Bergson compute on the tests' tiny models. */
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../test/tiny-models.ts";
+import { writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { TINY_CONFIGS, TINY_CORPUS, TINY_TEXTS, writeTinyModel } from "../test/tiny-models.ts";
+import { BERGSON, bergsonPython, PEERS_SCRIPT } from "./attribution-support.ts";
+import { execute, freshFolder, writeJsonLines } from "./support.ts";
 
-const folder = mkdtempSync(join(tmpdir(), "corpusmith-references-"));
-try {
-  for (const [name, config] of Object.entries(TINY_CONFIGS)) writeTinyModel(join(folder, "models", name), config);
-  writeFileSync(join(folder, "texts.json"), JSON.stringify(TINY_TEXTS));
-  const python = process.env.PEER_PYTHON ?? "python3";
-  execFileSync(python, ["bench/attribution_peers.py", "references", folder, "test/references"], { stdio: "inherit" });
-} finally {
-  rmSync(folder, { recursive: true });
-}
+const folder = freshFolder("attribution-references");
+for (const [name, config] of Object.entries(TINY_CONFIGS)) writeTinyModel(join(folder, "models", name), config);
+writeFileSync(join(folder, "texts.json"), JSON.stringify(TINY_TEXTS));
+for (const [name, rows] of Object.entries(TINY_CORPUS)) writeJsonLines(join(folder, `${name}.jsonl`), rows);
+execute([bergsonPython(BERGSON.reference), PEERS_SCRIPT, "references", folder, resolve("test/references")], folder);
+execute(["npx", "biome", "format", "--write", "test/references"], ".");

@@ -9,6 +9,7 @@ import type { Row } from "./sql/database.ts";
 import { registry } from "./steps/registry.ts";
 import { expandRounds } from "./steps/synthesize/rounds.ts";
 
+export { type Check, doctor } from "./doctor.ts";
 export { type PlannedStep, plannedSteps } from "./engine/dry-run.ts";
 export type { RunEvent } from "./engine/events.ts";
 export {

@@ -1,4 +1,5 @@
 /** Small random models of every architecture. Their weights follow from their names, so they are the same everywhere. */
+import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
@@ -84,6 +85,17 @@ export const TINY_TEXTS = [
   "Naïve cafés serve crème brûlée 🍮 on Sundays.",
 ];
 
+const words = TINY_TEXTS.join(" ").split(" ");
+const phrase = (name, count) =>
+  Array.from(noise(name, count), (value) => words[Math.floor(((value + 1) / 2) * words.length)]).join(" ");
+const rowsOf = (count, make) => Array.from({ length: count }, (_, row) => make(row));
+
+export const TINY_CORPUS = {
+  documents: rowsOf(12, (row) => ({ id: `d${row}`, text: phrase(`d${row}`, 3 + 2 * row), topic: "abc"[row % 3] })),
+  plain: rowsOf(4, (row) => ({ id: `q${row}`, text: phrase(`q${row}`, 8) })),
+  chat: rowsOf(3, (row) => ({ prompt: phrase(`p${row}`, 6), completion: phrase(`c${row}`, 4) })),
+};
+
 /** Evenly spread over (-1, 1). */
 export function noise(name, count) {
   let state = crc32(name);
@@ -162,4 +174,11 @@ export function writeTinyModel(folder, config = TINY_CONFIGS.llama, { type = "fl
     "{{ bos_token }}{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}{{ eos_token }}\n{% endfor %}",
   );
   return folder;
+}
+
+/** Fails unless the values differ by less than `tolerance`, as a share of the largest expected. */
+export function expectClose(found, expected, tolerance) {
+  const gap = Math.max(...found.map((value, index) => Math.abs(value - expected[index])));
+  assert.equal(found.length, expected.length);
+  assert.ok(gap < tolerance * Math.max(...expected.map(Math.abs)), `Off by up to ${gap}: ${found} against ${expected}`);
 }

@@ -177,6 +177,15 @@ export async function verify(options: Options): Promise<void> {
   if (findings.length > 0) process.exitCode = 1;
 }
 
+export async function doctor(options: Options): Promise<void> {
+  const checks = await corpusmith.doctor();
+  print(options, checks, () => {
+    const table = aligned(checks.map(({ name, works, detail }) => [name, works ? "ok" : "missing", cell(detail, 200)]));
+    const advised = checks.flatMap(({ name, advice }) => (advice ? [[`${name}:`, ...advice].join("\n  ")] : []));
+    return [table, ...advised].join("\n\n");
+  });
+}
+
 export async function gc(options: Options): Promise<void> {
   const collected = await corpusmith.gc(corpusmith.loadPipeline(options.config), options);
   const total = `${options.dryRun ? "Would remove" : "Removed"} ${plural(collected.removed.length, "unused run")}, ${formatBytes(collected.bytes)}.`;

@@ -53,6 +53,7 @@ command("sql", "<query>", "query the steps: each is a view <step>, and its rejec
 );
 command("trace", "<id>", "a row's ancestors, descendants and fate at every step").option(...JSON_OPTION);
 command("verify", "", "check the checksums and the lineage rules").option(...JSON_OPTION);
+command("doctor", "", "what this machine can run, and how to add the rest").option(...JSON_OPTION);
 command("gc", "", "remove runs that are no longer used")
   .option("--journal", "also remove the stored replies and scores, which were paid for")
   .option("--dry-run", "say what would go, and remove nothing")

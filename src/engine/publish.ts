@@ -26,7 +26,10 @@ function readLedger(workDir: string): Ledger {
 /** A file that the user edited is left as it is, for as long as the export is current. */
 export function isPublished(run: Run, { workDir, baseDir }: PlanContext<unknown>): boolean {
   const ledger = readLedger(workDir);
-  return (run.outputs ?? []).every(({ path }) => ledger[path]?.run === run.id && existsSync(resolve(baseDir, path)));
+  // By checksum, since a journaled run gets its id only after it has published.
+  const isLatest = ({ path, sha256 }: OutputFile): boolean =>
+    ledger[path]?.run !== undefined && ledger[path].sha256.includes(sha256);
+  return (run.outputs ?? []).every((output) => isLatest(output) && existsSync(resolve(baseDir, output.path)));
 }
 
 function temporaryPath(path: string): string {

@@ -40,3 +40,11 @@ export function findFiles(baseDir: string, path: string): FoundFiles {
     segments.slice(firstPattern).join("/"),
   );
 }
+
+/** A file name for any dataset name. Names that differ stay different. */
+export function fileNameFor(name: string): string {
+  return name.replace(
+    /^\.|[^\p{L}\p{M}\d._ -]/gu,
+    (character) => `%${character.codePointAt(0)!.toString(16).padStart(2, "0")}`,
+  );
+}

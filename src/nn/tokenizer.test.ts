@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { workspace } from "../../test/support.ts";
 import { writeTinyModel } from "../../test/tiny-models.ts";
@@ -31,6 +32,19 @@ test("a template may trim a reply, but not rewrite or drop it", async () => {
   expect(await replies(await looping("m.content | trim"), chat("q", " yes \n"))).toBe(":yes");
   for (const content of ["m.content | upper", "'yes'"])
     await expect((await looping(content)).encodeChat(chat("q", "yes"))).rejects.toThrow("changes the assistant's text");
+});
+
+test("a tokenizer that calls itself GPT-2's splits text as it does in transformers 5", async () => {
+  const space = workspace();
+  const file = JSON.parse(readFileSync(`${writeTinyModel(space.dir)}/tokenizer.json`, "utf8"));
+  const digits = { type: "Digits", individual_digits: true };
+  file.pre_tokenizer = { type: "Sequence", pretokenizers: [digits, file.pre_tokenizer] };
+  file.model = { ...file.model, vocab: { ...file.model.vocab, ĊĊ: 259 }, merges: [["Ċ", "Ċ"]] };
+  space.write("tokenizer.json", JSON.stringify(file));
+  const ids = async () => (await (await Tokenizer.open(space.dir)).encode("\n\n1")).ids;
+  expect(await ids()).toEqual([2, 259, 52]);
+  space.write("tokenizer_config.json", JSON.stringify({ tokenizer_class: "GPT2Tokenizer" }));
+  expect(await ids()).toEqual([2, 13, 13, 52]);
 });
 
 test("a long text is cut to the tokens that it would start with", async () => {

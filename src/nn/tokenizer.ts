@@ -38,13 +38,14 @@ export interface EncodedChat extends Encoded {
   isReply: boolean[];
 }
 
-/** The template cannot render this conversation, though it may render others. */
+/** A conversation cannot be rendered, though other texts may be fine. */
 export class ChatError extends UserError {}
 
 type Render = Template["render"];
 
 interface TokenizerConfig extends Record<string, unknown> {
   model_max_length?: number;
+  tokenizer_class?: string;
   chat_template?: string | { name: string; template: string }[];
 }
 
@@ -67,16 +68,13 @@ export class Tokenizer {
     const native = await (hasJson
       ? loadTokenizer(path("tokenizer"))
       : loadTokenizer(path("vocabulary"), wordPieceJson(path("vocabulary"), config)));
+    if (hasJson) await splitAsTransformersDoes(native, config, path("tokenizer"));
     return new Tokenizer(native, config, source ? await compile(source) : undefined);
   }
 
   /** The most tokens that the model is meant for, as far as the tokenizer says. */
   get maxLength(): number {
     return this.config.model_max_length ?? Infinity;
-  }
-
-  get hasChatTemplate(): boolean {
-    return this.template !== undefined;
   }
 
   /** With the special tokens that the tokenizer adds. Those at the end outlast truncation. */
@@ -118,7 +116,7 @@ export class Tokenizer {
   }
 
   render(messages: readonly Message[], { addGenerationPrompt = false } = {}): string {
-    if (!this.template) throw new UserError("The model has no chat template, so it takes only plain text.");
+    if (!this.template) throw new ChatError("The model has no chat template, so it takes only plain text.");
     const specialTokens = Object.entries(this.config)
       .filter(([name, token]) => name.endsWith("_token") && token)
       .map(([name, token]) => [name, (token as { content?: string }).content ?? token]);
@@ -171,6 +169,19 @@ export class Tokenizer {
       throw new ChatError("The model's chat template changes the assistant's text, so its tokens cannot be found.");
     });
   }
+}
+
+/**
+ * For a tokenizer that calls itself GPT-2's, such as SmolLM2's, transformers 5 drops the file's step that splits off
+ * digits. That changes the tokens of a run of spaces before a digit. We follow, so that both give the same results.
+ */
+async function splitAsTransformersDoes(native: NativeTokenizer, config: TokenizerConfig, path: string): Promise<void> {
+  if (!config.tokenizer_class?.startsWith("GPT2Tokenizer")) return;
+  const steps = readJson<{ pre_tokenizer?: { pretokenizers?: { type: string }[] } }>(path)!.pre_tokenizer
+    ?.pretokenizers;
+  if (steps?.map(({ type }) => type).join() !== "Digits,ByteLevel") return;
+  const { byteLevelPreTokenizer } = await import("tokenizers");
+  native.setPreTokenizer(byteLevelPreTokenizer(config.add_prefix_space === true, true));
 }
 
 /** A template that cannot be parsed matters only to those who use it. */

@@ -1,32 +1,9 @@
 import { hash } from "node:crypto";
-import { once } from "node:events";
 import { rmSync } from "node:fs";
-import { createServer } from "node:http";
 import { gzipSync } from "node:zlib";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { serve } from "../../test/http-server.ts";
 import { documents, jsonLines, sentences, workspace, zip } from "../../test/support.ts";
-
-/** A loopback server. Its log has the method, path and headers of each request. */
-async function serve(handle) {
-  const log = [];
-  const server = createServer((request, response) => {
-    const url = new URL(request.url, origin);
-    log.push({ method: request.method, path: decodeURIComponent(url.pathname), headers: request.headers });
-    const send = (status, body = "", headers = {}) => {
-      const bytes = Buffer.from(typeof body === "string" || Buffer.isBuffer(body) ? body : JSON.stringify(body));
-      response.writeHead(status, { "content-length": bytes.length, ...headers }).end(bytes);
-    };
-    handle({ ...log.at(-1), query: url.searchParams, send, response, log });
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const origin = `http://127.0.0.1:${server.address().port}`;
-  const stop = () => {
-    server.close();
-    server.closeAllConnections();
-  };
-  onTestFinished(stop);
-  return { origin, log, stop };
-}
 
 function project() {
   const space = workspace();

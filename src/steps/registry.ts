@@ -1,6 +1,7 @@
 import type { Registry, Step } from "../engine/step.ts";
 import { chunk } from "./acquire/chunk.ts";
 import { read } from "./acquire/read.ts";
+import { attribute } from "./attribution/attribute.ts";
 import { align } from "./curate/align.ts";
 import { decontaminate } from "./curate/decontaminate.ts";
 import { dedup } from "./curate/dedup.ts";
@@ -39,6 +40,7 @@ const STEPS = [
   ...FLUENCY_STEPS,
   score,
   ...TRAINING_STEPS,
+  attribute,
   select,
   exportStep,
   sql,

@@ -17,7 +17,7 @@ interface CldBinding {
 
 let binding: CldBinding | undefined;
 
-function cld(): CldBinding {
+export function cld(): CldBinding {
   try {
     // The package's own wrapper is asynchronous, and three times slower on sentences.
     binding ??= createRequire(import.meta.url)("cld/build/Release/cld") as CldBinding;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { PROVIDERS } from "../../../test/providers.ts";
+import { DEVICES } from "../../../test/devices.ts";
 import { noise } from "../../../test/tiny-models.ts";
 import { Session } from "../runtime/session.ts";
 import { mapBlocks } from "./blocks.ts";
@@ -87,7 +87,7 @@ test("every rule has a case", () => {
   expect(new Set([...covered, "Cast", "Weight", "Placeholder"])).toEqual(new Set(Object.keys(DERIVATIVES)));
 });
 
-describe.each(PROVIDERS)("on $name", ({ device }) => {
+describe.each(DEVICES)("on $name", ({ device }) => {
   test.skipIf(!device).each(Object.keys(CASES))("the derivative of %s matches finite differences", async (name) => {
     const { inputs, loss, feeds } = build(CASES[name]);
     const session = await Session.open({ loss, ...gradients(loss, inputs) }, device);

@@ -1,9 +1,9 @@
 import { readFileSync, truncateSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { PROVIDERS } from "../../../test/providers.ts";
+import { DEVICES } from "../../../test/devices.ts";
 import references from "../../../test/references/transformers.json" with { type: "json" };
 import { workspace } from "../../../test/support.ts";
-import { noise, TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../../../test/tiny-models.ts";
+import { expectClose, noise, TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../../../test/tiny-models.ts";
 import { sum } from "../../util/collections.ts";
 import { gradients } from "../graph/gradients.ts";
 import { workingBytes } from "../graph/memory.ts";
@@ -16,7 +16,7 @@ import { Parts } from "./parts.ts";
 import { architectureOf } from "./registry.ts";
 import { Tokens } from "./tokens.ts";
 
-const CPU = PROVIDERS[0].device;
+const CPU = DEVICES[0].device;
 
 /** A model's loss, and its gradient for each weight, in the order of their names. */
 async function graphOf(folder, { matrixType, attentionRows = 16, recomputeLayers } = {}) {
@@ -51,15 +51,9 @@ async function evaluate(folder, device, { withSlopes = true, ...options } = {}) 
   };
 }
 
-function expectClose(found, expected, tolerance) {
-  const scale = Math.max(...expected.map(Math.abs));
-  expect(found).toHaveLength(expected.length);
-  expect(Math.max(...found.map((value, index) => Math.abs(value - expected[index]))) / scale).toBeLessThan(tolerance);
-}
-
 const tiny = (name, options) => writeTinyModel(workspace().path("model"), TINY_CONFIGS[name], options);
 
-describe.each(PROVIDERS)("on $name", ({ name: provider, device }) => {
+describe.each(DEVICES)("on $name", ({ name: provider, device }) => {
   test.skipIf(!device).each(Object.keys(TINY_CONFIGS))(
     "%s has the loss and gradients of transformers",
     async (name) => {

@@ -6,6 +6,7 @@ import type { Feeds } from "../runtime/session.ts";
 
 /** The size of the first axis of everything that has a row for each token. */
 export const TOKENS = "tokens";
+export const SEQUENCES = "sequences";
 
 /** A sequence, and where it lies in the batch. */
 export interface Placed<Sequence> {
@@ -73,7 +74,7 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
 
   /** As [sequences, tokens]: 1 where the token is the sequence's. Multiplying by it sums over each sequence. */
   get membership(): Tensor {
-    return this.input("membership", ["sequences", TOKENS], "float32", (batch) => {
+    return this.input("membership", [SEQUENCES, TOKENS], "float32", (batch) => {
       const width = batch.at(-1)!.end;
       const values = new Float32Array(batch.length * width);
       for (const [row, { start, end }] of batch.entries()) values.fill(1, row * width + start, row * width + end);

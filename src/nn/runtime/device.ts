@@ -14,7 +14,7 @@ import { Session, type SessionOptions } from "./session.ts";
 export type DeviceChoice = Provider | "auto";
 export type Precision = "fp32" | "tf32" | "fp16" | "bf16";
 
-const PRECISIONS: Record<Provider, Precision[]> = {
+export const PRECISIONS: Record<Provider, Precision[]> = {
   cpu: ["fp32"],
   cuda: ["fp32", "tf32", "fp16", "bf16"],
   webgpu: ["fp32", "fp16"],
@@ -82,23 +82,37 @@ async function probe(device: Device): Promise<void> {
     throw new Error(`a test product came out less exact than ${device.precision} allows`);
 }
 
-async function tried(provider: Provider, precision: Precision, options: Partial<SessionOptions>): Promise<Device> {
-  if (!PRECISIONS[provider].includes(precision))
-    throw new UserError(`Device "${provider}" has no ${precision}. It has: ${PRECISIONS[provider].join(", ")}.`);
-  const attentionRows = provider === "cpu" ? 128 : 1024;
-  const device = { ...options, provider, precision, matrixType: MATRIX_TYPES[precision], attentionRows };
+function deviceOf(provider: Provider, precision: Precision): Device {
+  return { provider, precision, matrixType: MATRIX_TYPES[precision], attentionRows: provider === "cpu" ? 128 : 1024 };
+}
+
+/** Tries a device, and says why it does not work, if it does not. */
+export async function whyUnusable(
+  provider: Provider,
+  precision: Precision,
+  deviceId?: number,
+): Promise<string | undefined> {
   await loadOnnxRuntime();
   // CUDA uses TF32 unless told not to, and the binding passes on no such option.
   if (provider === "cuda" && precision !== "tf32") process.env.NVIDIA_TF32_OVERRIDE = "0";
   else if (provider === "cuda") delete process.env.NVIDIA_TF32_OVERRIDE;
-  await probe(device).catch((error: unknown) => {
-    const why = messageOf(error)
-      .replace(/\s+/g, " ")
-      .replace(/.* : FAIL : |^\/onnxruntime_src.*\) /, "")
-      .replace(/[. ]+$/, "");
+  try {
+    await probe({ ...deviceOf(provider, precision), threads: 1, deviceId });
+    return undefined;
+  } catch (error) {
+    // Its messages start with the C++ file and function that they come from.
+    const lines = messageOf(error).trim().split("\n");
+    return lines[0]!.replace(/.*(: FAIL :|was false\.) |\.$/g, "");
+  }
+}
+
+async function tried(provider: Provider, precision: Precision, options: Partial<SessionOptions>): Promise<Device> {
+  if (!PRECISIONS[provider].includes(precision))
+    throw new UserError(`Device "${provider}" has no ${precision}. It has: ${PRECISIONS[provider].join(", ")}.`);
+  const why = await whyUnusable(provider, precision, options.deviceId);
+  if (why)
     throw new UserError(`Device "${provider}" does not work here: ${why}. "corpusmith doctor" says what it needs.`);
-  });
-  return device;
+  return { ...options, ...deviceOf(provider, precision) };
 }
 
 /** `auto` is CUDA where that works, and otherwise the CPU, unless the process was given a GPU. */

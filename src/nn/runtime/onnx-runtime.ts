@@ -1,8 +1,9 @@
 /** The one place that loads ONNX Runtime. */
+import { createRequire } from "node:module";
 import { isMainThread } from "node:worker_threads";
 import { messageOf, UserError } from "../../util/errors.ts";
 
-export type OnnxRuntime = typeof import("onnxruntime-node");
+export type OnnxRuntime = typeof import("onnxruntime-common");
 
 export async function loadOnnxRuntime(): Promise<OnnxRuntime> {
   // Without this variable, it writes a device id and sends usage data. A worker only has a copy of the environment.
@@ -10,7 +11,7 @@ export async function loadOnnxRuntime(): Promise<OnnxRuntime> {
     throw new UserError("To run a model from a worker thread, start the process with ORT_DISABLE_TELEMETRY=1.");
   process.env.ORT_DISABLE_TELEMETRY = "1";
   try {
-    const runtime = await import("onnxruntime-node");
+    const runtime = createRequire(import.meta.url)("onnxruntime-node") as OnnxRuntime;
     // Its failures reach us as exceptions, which we explain.
     runtime.env.logLevel = "fatal";
     return runtime;

@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { PROVIDERS } from "../../../test/providers.ts";
+import { DEVICES } from "../../../test/devices.ts";
 import { workspace } from "../../../test/support.ts";
 import { convertFloats } from "../checkpoint/floats.ts";
 import { cast, exp } from "../graph/ops.ts";
@@ -9,7 +9,7 @@ import { input } from "../graph/tensor.ts";
 import { memoryShortage, openDevice } from "./device.ts";
 import { Session } from "./session.ts";
 
-const hasCuda = PROVIDERS.some(({ name, device }) => name === "cuda" && device);
+const hasCuda = DEVICES.some(({ name, device }) => name === "cuda" && device);
 
 /** Puts on the path an nvidia-smi that lists one GPU. */
 function withListedGpu() {

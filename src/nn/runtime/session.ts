@@ -1,6 +1,6 @@
 /** A graph, compiled and holding its weights on a device. */
 import { availableParallelism } from "node:os";
-import type { InferenceSession } from "onnxruntime-node";
+import type { InferenceSession } from "onnxruntime-common";
 import { mapConcurrently } from "../../util/collections.ts";
 import { isPrimitive, type Node, nodesOf, type Tensor } from "../graph/tensor.ts";
 import type { Provider } from "./onnx-forms.ts";

@@ -6,7 +6,7 @@ import { isPublished, type PlannedFile, publish } from "../../engine/publish.ts"
 import { defineStep, type TableContext, type TableOutcome, type TableStep } from "../../engine/step.ts";
 import { HF_DATA_FILE, HF_DICT_FILE } from "../../formats/hf-dataset.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
-import { resolvePath } from "../../formats/paths.ts";
+import { fileNameFor, resolvePath } from "../../formats/paths.ts";
 import { identifier, literal } from "../../sql/quote.ts";
 import { type Column, hasLineage, holdsPairs, LINEAGE } from "../../store/record.ts";
 import { sidesSql } from "../../store/sides.ts";
@@ -17,7 +17,7 @@ import { SettingError } from "../../util/errors.ts";
 import { sha256OfJson } from "../../util/files.ts";
 import { suggest } from "../../util/suggest.ts";
 import type { CardFacts, Tally } from "./card.ts";
-import { assertFormatFits, EXPORT_FORMATS, fileNameFor, filesIn } from "./file-formats.ts";
+import { assertFormatFits, EXPORT_FORMATS, filesIn } from "./file-formats.ts";
 import { laidOut, layoutFiles, layoutSettings, renderLayout } from "./layouts.ts";
 import { pairSuffix, partsBy } from "./parts.ts";
 import { reportFile, stageFiles } from "./stages.ts";

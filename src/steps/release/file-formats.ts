@@ -23,14 +23,6 @@ export interface RowSet extends Schema {
   dataset: { folder: string; split: string; fingerprint: string };
 }
 
-/** A file name for any dataset name. Names that differ stay different. */
-export function fileNameFor(name: string): string {
-  return name.replace(
-    /^\.|[^\p{L}\p{M}\d._ -]/gu,
-    (character) => `%${character.codePointAt(0)!.toString(16).padStart(2, "0")}`,
-  );
-}
-
 /** Everything that some reader takes for the end of a line or a cell. */
 const BREAKS = [..."\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"];
 const NOT_IN_XML = "[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f\\x{fffe}\\x{ffff}]";

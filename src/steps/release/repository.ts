@@ -1,8 +1,10 @@
 /** The `repository` format: a folder for each dataset, with its originals, assignments, perturbations and scores. */
+
 import { join, posix } from "node:path";
 import { jsonLinesFile, textFile } from "../../engine/planned-files.ts";
 import type { PlannedFile } from "../../engine/publish.ts";
 import type { TableContext } from "../../engine/step.ts";
+import { fileNameFor } from "../../formats/paths.ts";
 import { identifier, literal } from "../../sql/quote.ts";
 import { placeSql } from "../../store/candidates.ts";
 import type { Run } from "../../store/project.ts";
@@ -10,7 +12,6 @@ import { columnNamed } from "../../store/record.ts";
 import type { Table } from "../../store/table.ts";
 import { SettingError } from "../../util/errors.ts";
 import { withoutPrivateParts } from "./card.ts";
-import { fileNameFor } from "./file-formats.ts";
 
 function methodOf({ report }: Run): string {
   return (report.settings as { method: string }).method;

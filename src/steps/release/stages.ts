@@ -1,14 +1,15 @@
 /** The rows, rejects and reports of the steps before an export. */
+
 import { join } from "node:path";
 import { jsonLinesFile, textFile } from "../../engine/planned-files.ts";
 import type { PlannedFile } from "../../engine/publish.ts";
 import type { TableContext } from "../../engine/step.ts";
+import { fileNameFor } from "../../formats/paths.ts";
 import { shownUrl } from "../../remote/http.ts";
 import { isRemote } from "../../remote/remote.ts";
 import type { Run } from "../../store/project.ts";
 import { columnNamed } from "../../store/record.ts";
 import { visibleColumns } from "../../store/table.ts";
-import { fileNameFor } from "./file-formats.ts";
 import { pairSuffix, partsBy } from "./parts.ts";
 
 function withoutCredentials(_key: string, value: unknown): unknown {

@@ -1,0 +1,105 @@
+/** All that is settled before the model runs, so that a mistake costs seconds. */
+import { join } from "node:path";
+import { randomDrawSql } from "../../engine/fit.ts";
+import { modelFolder, modelIdentity } from "../../engine/model-setting.ts";
+import type { TableContext } from "../../engine/step.ts";
+import { Model } from "../../nn/model.ts";
+import { openDevice } from "../../nn/runtime/device.ts";
+import { Tokenizer } from "../../nn/tokenizer.ts";
+import { fetchRows } from "../../sql/transfer.ts";
+import { ROW_KEY } from "../../store/record.ts";
+import { tableDigest } from "../../store/table.ts";
+import { SettingError } from "../../util/errors.ts";
+import { sha256OfJson } from "../../util/files.ts";
+import { ADAFACTOR_ROWS } from "./adafactor.ts";
+import { type Encode, type Example, type ExampleReader, encode, isRefusal } from "./examples.ts";
+import { chooseModules } from "./gradient-graph.ts";
+import type { Job } from "./gradient-pass.ts";
+import { type QuerySet, readQuerySets } from "./query-sets.ts";
+import { DEFAULT_MAX_TOKENS, type ModelSettings } from "./settings.ts";
+import { type Layout, requireRoomForMoments } from "./trackstar.ts";
+
+/** Raise it whenever an example's feature changes, so that no stored one is used again. */
+const FEATURE_VERSION = 1;
+const INDEX_DIR = "index";
+
+export interface Setup {
+  job: Job;
+  layout: Layout;
+  encode: Encode;
+  sets: QuerySet[];
+  /** The documents that trackstar and adafactor learn from, in random order. */
+  sample: Example[];
+  /** Named after all that a feature depends on, beside its example. */
+  indexFolder: string;
+  /** Stands for all that a document's result depends on, beside the document. */
+  scoring: string;
+}
+
+type Context = TableContext<ModelSettings>;
+
+async function drawSample(context: Context, { reads, read }: ExampleReader, size: number): Promise<Example[]> {
+  const { database, project, table } = context;
+  const drawn = `SELECT ${ROW_KEY}, ${randomDrawSql(context, "id")} AS _cs_draw
+    FROM ${project.view(table, { keyed: true, columns: ["id"] })} ORDER BY _cs_draw, ${ROW_KEY} LIMIT ${size}`;
+  const relation = `(FROM ${project.view(table, { keyed: true, columns: reads })} JOIN (${drawn}) USING (${ROW_KEY}))`;
+  const columns = [...table.columns.filter(({ name }) => reads.includes(name)), { name: "_cs_draw", type: "DOUBLE" }];
+  const rows = await fetchRows(database, relation, columns);
+  const examples = rows.sort((a, b) => (a._cs_draw as number) - (b._cs_draw as number)).map(read);
+  return examples.filter((example): example is Example => !isRefusal(example));
+}
+
+function maxTokensOf({ max_tokens }: ModelSettings, model: Model, tokenizer: Tokenizer): number {
+  const { maxPositions } = model.architecture;
+  if (max_tokens === undefined) return Math.min(DEFAULT_MAX_TOKENS, maxPositions, tokenizer.maxLength);
+  if (max_tokens > maxPositions)
+    throw new SettingError(["max_tokens"], `the model takes at most ${maxPositions} tokens.`);
+  return max_tokens;
+}
+
+export async function setUp(context: Context, documents: ExampleReader): Promise<Setup> {
+  const { settings, threads, limit } = context;
+  const device = await openDevice(settings.device, settings.precision, { threads });
+  const folder = await modelFolder(context);
+  const [model, tokenizer] = await Promise.all([Model.open(folder), Tokenizer.open(folder)]);
+  if (!model.architecture.head) throw new SettingError(["model"], "this needs a model that predicts the next token.");
+  const maxTokens = maxTokensOf(settings, model, tokenizer);
+  const modules = chooseModules(model, settings);
+  const layout = { modules: modules.length, size: settings.projection_dim ** 2, threads };
+  const encodeExample: Encode = (example) => encode(tokenizer, example, maxTokens);
+  const sets = await readQuerySets(context, encodeExample);
+
+  const [isTrackstar, isAdafactor] = [settings.method === "trackstar", settings.normalizer === "adafactor"];
+  if (isTrackstar) requireRoomForMoments(layout, sets.length);
+  const sampleSize = Math.min(settings.fit_rows, limit ?? Infinity, isTrackstar ? Infinity : ADAFACTOR_ROWS);
+  const sample = isTrackstar || isAdafactor ? await drawSample(context, documents, sampleSize) : [];
+  const contentsOf = (examples: Example[]): string[] => examples.map(sha256OfJson).sort();
+  const features = sha256OfJson([
+    FEATURE_VERSION,
+    await modelIdentity(context),
+    settings.precision,
+    modules,
+    settings.projection_dim,
+    maxTokens,
+    settings.loss_reduction,
+    isAdafactor && contentsOf(sample.slice(0, ADAFACTOR_ROWS)),
+  ]);
+  const scoring = sha256OfJson([
+    features,
+    sets.map(({ queries }) => queries.map(({ example }) => sha256OfJson(example))),
+    settings.unit_normalize,
+    isTrackstar && [settings.downweight_components, contentsOf(sample)],
+    settings.index,
+    // A result lists only the queries for which the document led when it was scored, so it holds only among the same rivals.
+    settings.per_query && [settings.per_query, tableDigest(context.table), documents.reads, limit],
+  ]);
+  return {
+    job: { model, modules, device, maxTokens, settings },
+    layout,
+    encode: encodeExample,
+    sets,
+    sample,
+    indexFolder: join(context.workDir, INDEX_DIR, features.slice(0, 16)),
+    scoring,
+  };
+}
