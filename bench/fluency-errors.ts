@@ -8,7 +8,11 @@ for (const operation of ["agreement", "inflection"]) {
   // A step's name seeds its choices.
   const step = `${operation}_${seed}`;
   const query = runSteps(freshFolder("fluency-errors"), {
-    raw: { uses: "read", languages: ["en"], sources: [dataPath(file)] },
+    raw: {
+      uses: "read",
+      languages: ["en"],
+      sources: [{ path: dataPath(file), format: file.endsWith(".txt") ? "lines" : undefined }],
+    },
     [step]: { uses: "perturb", operations: [operation] },
   });
   const [counts] = query(`SELECT count(*) AS edited, (SELECT count(*) FROM raw) AS texts FROM ${step}`);

@@ -1,8 +1,7 @@
 /** The traditional methods of `perturb`: a row phase, since each row's edits follow from its own id and text. */
-import { existsSync } from "node:fs";
+import { settingFile } from "../../engine/setting-files.ts";
 import type { PlanContext, RowPhase } from "../../engine/step.ts";
 import { openInputFiles } from "../../formats/input-file.ts";
-import { resolvePath } from "../../formats/paths.ts";
 import { readUniMorph } from "../../formats/unimorph.ts";
 import type { Row } from "../../sql/database.ts";
 import { textIn } from "../../store/sides.ts";
@@ -15,21 +14,24 @@ import { deletion, repetition, shuffle } from "../../text/perturb/spans.ts";
 import { drawEdits, type Morphology, TRADITIONAL_DIMENSIONS } from "../../text/perturb/traditional.ts";
 import { SettingError } from "../../util/errors.ts";
 import { Random } from "../../util/random.ts";
-import { type PerturbContext, type PerturbSettings, perturbColumns, placeBelow } from "./perturb-settings.ts";
+import {
+  chosenOperations,
+  type PerturbContext,
+  type PerturbSettings,
+  perturbColumns,
+  placeBelow,
+} from "./perturb-settings.ts";
 
 const SPAN_EDITORS: Record<string, Editor> = { repetition, deletion, shuffle };
 /** How many draws each copy gets to differ from the others. */
 const TRIES = 4;
 
 export function unimorphFiles({ settings, baseDir }: PlanContext<PerturbSettings>): string[] {
-  if (!settings.unimorph) return [];
-  const path = resolvePath(baseDir, settings.unimorph);
-  if (!existsSync(path)) throw new SettingError(["unimorph"], `there is no file at ${path}.`);
-  return [path];
+  return settings.unimorph ? [settingFile(baseDir, settings.unimorph, ["unimorph"])] : [];
 }
 
 function operationsOf({ settings, input }: PerturbContext): string[] {
-  const operations = Object.keys(TRADITIONAL_DIMENSIONS).filter((name) => settings.operations?.includes(name) ?? true);
+  const operations = chosenOperations(settings, Object.keys(TRADITIONAL_DIMENSIONS));
   const language = settings.language ?? input.languages[0] ?? "en";
   if (!settings.unimorph && !sameLanguage(language, "en") && operations.some((name) => !SPAN_EDITORS[name])) {
     throw new SettingError(

@@ -72,5 +72,7 @@ test("impossible requests say why", async () => {
   const clumsy = { uses: "perturb" };
   await expect(runOn(pairs([["a", "b"]]), ["en", "de"], { clumsy })).rejects.toThrow(/holds pairs/);
   await expect(runOn([{ text: "a b c", layer: 3 }], [], { clumsy })).rejects.toThrow(/adds a column "layer"/);
-  await expect(runOn([], [], { clumsy: { ...clumsy, operations: ["shufle"] } })).rejects.toThrow(/mean "shuffle"/);
+  await expect(runOn(documents(["a"]), [], { clumsy: { ...clumsy, operations: ["shufle"] } })).rejects.toThrow(
+    /mean "shuffle"/,
+  );
 });

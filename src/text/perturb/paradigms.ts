@@ -41,6 +41,11 @@ function isUsual({ cell }: Reading): boolean {
   return !cell.features.some((feature) => MARGINAL.test(feature));
 }
 
+/** A verb's bare stem, which its imperative shows, is more often a noun or a particle that the table does not list. */
+function isBareStem({ form, cell, paradigm }: Reading): boolean {
+  return cell.features.includes("IMP") && paradigm.every((other) => other.form.length >= form.length);
+}
+
 /** A feature that a cell leaves out can have any value, so two cells clash only if each has one that the other lacks. */
 function differ(a: string[], b: string[]): boolean {
   return a.some((feature) => !b.includes(feature)) && b.some((feature) => !a.includes(feature));
@@ -80,7 +85,8 @@ export class Paradigms {
   }
 
   private wrongForms(word: string, { allows, clash }: Rule): string[] {
-    const readings = this.byForm.get(word)?.filter(isUsual) ?? [];
+    const listed = this.byForm.get(word) ?? [];
+    const readings = listed.some(isBareStem) ? [] : listed.filter(isUsual);
     const forms = readings.flatMap(({ cell, paradigm }) =>
       paradigm.filter((other) => isUsual(other) && allows(cell, other.cell)).map(({ form }) => form),
     );

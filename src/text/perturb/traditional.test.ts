@@ -95,11 +95,11 @@ function morphologyOf(table) {
 test("a table gives forms that clash with every reading of the word, and never just another tense", () => {
   const dutch = morphologyOf(
     "werken werkt V;IND;PRS;3;SG, werken werkt V;IND;PRS;2;SG, werken werk V;IND;PRS;1;SG, werken werken V;IND;PRS;PL, " +
-      "werken werken V;NFIN, werken werkte V;IND;PST;3;SG, werken werke V;SBJV;PRS;SG, werken gewerkt V.PTCP;PST",
+      "werken werken V;NFIN, werken werkte V;IND;PST;3;SG, werken werke V;SBJV;PRS;SG, werken werk V;IMP;SG, werken gewerkt V.PTCP;PST",
   );
   expect(outcomes(dutch.agreement, "Werkt zij?")).toEqual(["Werk zij?", "Werken zij?"]);
   expect(outcomes(dutch.inflection, "Zij werkt.")).toEqual(["Zij gewerkt.", "Zij werken."]);
-  expect(outcomes(dutch.agreement, "Mevrouw Werkt.")).toEqual([]);
+  expect(outcomes(dutch.agreement, "Het werk van mevrouw Werkt.")).toEqual([]);
   const danish = morphologyOf(
     "spise spiser V;IND;PRS, spise spiste V;IND;PST, spise spise V;NFIN, hund hund N;NOM;SG, hund hunde N;NOM;PL, hund hunds N;GEN;SG",
   );
