@@ -2,7 +2,7 @@ import * as z from "zod";
 import { claimColumns } from "../../engine/columns.ts";
 import { defineStep, type TableContext } from "../../engine/step.ts";
 import { literal } from "../../sql/quote.ts";
-import { columnNamed, hasLineage, holdsPairs, ROW_KEY, textColumns } from "../../store/record.ts";
+import { columnNamed, hasLineage, holdsPairs, MEMBER_IDS, ROW_KEY, textColumns } from "../../store/record.ts";
 import { DETAIL, REASON, rowCount, type Table } from "../../store/table.ts";
 import { matchLanguages } from "../../text/language-tags.ts";
 import { sum, toArray } from "../../util/collections.ts";
@@ -172,6 +172,9 @@ It keeps 4 bytes a row in memory; all else spills to disk.`,
   rows: {
     columns(context) {
       tieColumns(context);
+      // A cross-source pair has two roots, and only one of them would be kept together.
+      if (columnNamed(context.input, MEMBER_IDS)?.by === "compose")
+        throw new SettingError([], "composed rows keep the splits of their sources. Split before compose.");
       return {
         reads: textColumns(context.input),
         adds: sideKeyColumns(context.input).map((name) => ({ name, type: "BIGINT" })),

@@ -16,6 +16,8 @@ export interface Candidates {
   columns: Column[];
   /** The names of the score columns. */
   scores: string[];
+  /** The columns that are merged from all homes: the scores, and the ids of their references. */
+  merged: string[];
 }
 
 interface Home {
@@ -36,9 +38,9 @@ async function unlistedOriginals({ database, project, inputs, ancestors, runOf }
   }));
 }
 
-function narrowSql({ table, relation }: Home, home: number): string {
+function narrowSql({ table, relation }: Home, home: number, merged: string[]): string {
   const { layer, base, method, step } = placeSql(table);
-  const scores = scoreColumns(table).map(({ name }) => `, ${identifier(name)}::DOUBLE AS ${identifier(name)}`);
+  const scores = merged.filter((name) => columnNamed(table, name)).map((name) => `, ${identifier(name)}`);
   return `SELECT id, ${home} AS home, ${ROW_KEY} AS stored, parent_id, root_id, dataset, position, ${layer} AS layer, ${base} AS base_id,
     ${method} AS perturb_method, ${step} AS perturb_step, hash(text) AS digest, coalesce(strlen(text), 0) AS bytes,
     ${columnNamed(table, "split") ? "nullif(split::VARCHAR, '')" : "NULL::VARCHAR"} AS split ${scores.join("")} FROM ${relation}`;
@@ -61,28 +63,34 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
   const all = homes.flatMap(({ table }) => visibleColumns(table));
   const columns = all.filter((column) => columnNamed({ columns: all }, column.name) === column);
   const scores = scoreColumns({ columns }).map(({ name }) => name);
+  const merged = [
+    ...scores,
+    ...scores.map((name) => `${name}_reference`).filter((name) => columnNamed({ columns }, name)),
+  ];
 
-  await database.run(`CREATE OR REPLACE TABLE _cs_listed AS ${homes.map(narrowSql).join(" UNION ALL BY NAME ")}`);
+  await database.run(
+    `CREATE OR REPLACE TABLE _cs_listed AS ${homes.map((each, home) => narrowSql(each, home, merged)).join(" UNION ALL BY NAME ")}`,
+  );
   await assertAgree(context, "root_id", "split", "Use one split step for all of them.");
   for (const score of scores) await assertAgree(context, "id", score, "List only one of the steps that made it.");
   // A parent need not be among the candidates.
   const parents = ancestors
     .filter(({ uses, table }) => (uses === "perturb" || uses === "read") && isPerturbed(table))
     .map(({ table }) => ` UNION SELECT id, perturb_method, perturb_step FROM ${project.view(table)}`);
-  const merged = scores.map((name) => `max(${identifier(name)}) OVER (PARTITION BY id) AS ${identifier(name)}`);
+  const values = merged.map((name) => `max(${identifier(name)}) OVER (PARTITION BY id) AS ${identifier(name)}`);
   await database.run(
     `CREATE OR REPLACE TABLE _cs_candidates AS
      SELECT own.*, roots.split, CASE WHEN layer > 0 THEN layer - 1 END AS parent_layer,
        CASE WHEN layer = 1 THEN '${ORIGINAL}' WHEN layer > 1 THEN parent.method END AS parent_method,
        CASE WHEN layer > 1 THEN parent.step END AS parent_step, NULL::VARCHAR AS reason
-     FROM (SELECT * EXCLUDE (split) ${merged.length > 0 ? `REPLACE (${merged.join(", ")})` : ""} FROM _cs_listed
+     FROM (SELECT * EXCLUDE (split) ${values.length > 0 ? `REPLACE (${values.join(", ")})` : ""} FROM _cs_listed
        QUALIFY home = max(home) OVER (PARTITION BY id)) own
      LEFT JOIN (SELECT root_id, max(split) AS split FROM _cs_listed GROUP BY root_id) roots USING (root_id)
      LEFT JOIN (SELECT id, min(perturb_method) AS method, min(perturb_step) AS step
        FROM (SELECT id, perturb_method, perturb_step FROM _cs_listed ${parents.join("")}) GROUP BY id) parent ON parent.id = own.parent_id;
      DROP TABLE _cs_listed`,
   );
-  return { homes: homes.map(({ table }) => table), columns, scores };
+  return { homes: homes.map(({ table }) => table), columns, scores, merged };
 }
 
 /** The candidates that are still in. */

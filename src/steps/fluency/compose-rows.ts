@@ -29,7 +29,7 @@ function madeColumns({ settings }: ComposeContext, scores: string[], target?: st
   const aligned = (column: string): string => `list(${identifier(column)} ORDER BY ${order})`;
   const made: Record<string, string> = { [MEMBER_IDS]: aligned("id") };
   if (settings.rows === "binary") return { label: "(min(layer) = 0)::DOUBLE", ...made };
-  if (settings.rows === "regression") return { label: `min(${target})`, ...made };
+  if (settings.rows === "regression") return { label: `min(${target})::DOUBLE`, ...made };
   if (settings.rows === "grouped") {
     const scoreArrays = scores.map((name) => [name.replace(/^score_/, "scores_"), name]);
     for (const [name, column] of [["texts", "text"], ...Object.entries(PROVENANCE), ...scoreArrays])
@@ -44,8 +44,8 @@ function madeColumns({ settings }: ComposeContext, scores: string[], target?: st
   return { ...made, weight: "(max(layer) - min(layer))::DOUBLE" };
 }
 
-function settledColumns({ scores }: Candidates, others: string[] = []): Record<string, string> {
-  return Object.fromEntries([...PLACE, "split", ...scores, ...others].map((name) => [name, identifier(name)]));
+function settledColumns({ merged }: Candidates, others: string[] = []): Record<string, string> {
+  return Object.fromEntries([...PLACE, "split", ...merged, ...others].map((name) => [name, identifier(name)]));
 }
 
 /** Texts of two sources can be under two licences, and their row is then under both. */
@@ -57,7 +57,7 @@ export function writeRows(context: ComposeContext, candidates: Candidates, targe
   // A row of one text is that candidate itself. Any other is a child of its best member.
   const isSingle = settings.rows === "regression" || settings.rows === "binary";
   const describesOne = ({ name, describesText }: Column): boolean =>
-    describesText || name === "text" || PLACE.includes(name) || candidates.scores.includes(name);
+    describesText || name === "text" || PLACE.includes(name) || candidates.merged.includes(name);
   const lacking = [...PLACE_COLUMNS, { name: "split", type: "VARCHAR" }].filter(
     ({ name }) => !columnNamed(candidates, name),
   );

@@ -109,7 +109,7 @@ export async function selectCandidates(context: ComposeContext, scores: string[]
   await requireSplit(context);
   for (const [name, { min, max }] of Object.entries(settings.scores ?? {})) {
     const score = scoreSql(scores, name, ["scores", name]);
-    await leaveOut(context, "no_score", `layer > 0 AND isfinite(${score}) IS NOT TRUE`);
+    await leaveOut(context, "no_score", `layer > 0 AND isfinite(${score}::DOUBLE) IS NOT TRUE`);
     if (min !== undefined) await leaveOut(context, "below_min", `layer > 0 AND ${score} < ${min}`);
     if (max !== undefined) await leaveOut(context, "above_max", `layer > 0 AND ${score} > ${max}`);
   }
@@ -118,7 +118,7 @@ export async function selectCandidates(context: ComposeContext, scores: string[]
   await leaveOut(context, "no_original", `base_id NOT IN (SELECT id FROM ${OPEN})`);
   // One edit can undo another, and the same text cannot be both better and worse.
   await leaveOut(context, "same_as_lower_layer", among("layer > min(layer) OVER (PARTITION BY base_id, digest)"));
-  if (target) await leaveOut(context, "no_score", `isfinite(${target}) IS NOT TRUE`);
+  if (target) await leaveOut(context, "no_score", `isfinite(${target}::DOUBLE) IS NOT TRUE`);
   await assertPresent(context, "weights", "perturb_method", Object.keys(settings.weights ?? {}));
   const taken = takenSql(context);
   if (taken) await leaveOut(context, "not_drawn", `layer > 0 AND id NOT IN (${taken})`);

@@ -155,6 +155,8 @@ test("it refuses sources that no split covers, but leaves out those that a split
     /mean "trad_single"/,
   );
   await expect(run({ parts: { ...split, from: ["raw", "all"] } })).rejects.toThrow(/takes the rows of one step/);
+  const again = { uses: "split" };
+  await expect(run({ parts: split, set: compose("parts", "all"), again })).rejects.toThrow(/Split before compose/);
   const result = await run({ parts: { ...split, require: ["all", "cut"] }, set: compose("parts", "all") });
   expect(
     await result.sql("SELECT id, reason FROM parts_rejected UNION ALL SELECT id, reason FROM set_rejected"),

@@ -261,7 +261,7 @@ const asTable: TableStep<Settings, undefined> = {
 | \`repository\` | | The originals, assignments, perturbations and scores of the steps before: see [Fluency data](fluency.md). |
 
 Beside Moses and TSV pairs, a \`.lineage\` file holds each line's other columns as JSON, so \`read\` gets the lineage back from
-every format. In these two, a tab or line break in a pair becomes a space; documents that have one are refused.
+every format but \`dataset_dict\`. In these two, a tab or line break in a pair becomes a space; documents that have one are refused.
 
 | Layout | Record |
 |---|---|

@@ -13,7 +13,8 @@ async function exported(format) {
     parts: { uses: "split", dev: 3, test: 3 },
     once: SPANS,
     twice: { ...SPANS, method: "trad_sampled" },
-    pairs: { uses: "compose", from: ["parts", "once", "twice"], pairs: "parent_child" },
+    near: { uses: "score", method: "chrf", reference: "parent", name: "like" },
+    pairs: { uses: "compose", from: ["parts", "once", "near"], pairs: "parent_child" },
     release: { uses: "export", format },
   });
   return { ...space, ...result };
@@ -39,8 +40,14 @@ test("a repository has a folder for each dataset, whose manifest lists every lay
     "perturbations/perturbation_manifest.json",
     "perturbations/trad_sampled/twice/2.jsonl",
     "perturbations/trad_single/once/1.jsonl",
+    "scores/chrf/near.errors.jsonl",
+    "scores/chrf/near.jsonl",
+    "scores/chrf/near.metadata.json",
     "split_assignments.jsonl",
   ]);
+  expect(readJsonLines("release/b/scores/chrf/near.jsonl")).toMatchObject(
+    await sql("SELECT id, layer, parent_id AS reference_id, score_like AS score FROM near WHERE dataset = 'b'"),
+  );
   expect(readJsonLines("release/b/original.jsonl")).toEqual(await sql("FROM raw WHERE dataset = 'b'"));
   expect(readJsonLines("release/a/split_assignments.jsonl")).toEqual(
     await sql("SELECT dataset, id AS base_id, root_id, split FROM parts WHERE dataset = 'a'"),

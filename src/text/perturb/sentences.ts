@@ -1,7 +1,7 @@
 /** Finds sentences near a place in a text, so that an edit costs the same however long the document is. */
 import type { Span } from "../chunking.ts";
 
-/** Text with no full stops is cut at a space once it runs this long. */
+/** Text with no full stops is cut at the next space once it runs this long, or anywhere if none comes. */
 const REACH = 600;
 const SENTENCE_END = /[.!?…।؟]["'”’»)\]]*\s|[\n\r。！？]/g;
 
@@ -11,8 +11,9 @@ function endAfter(text: string, offset: number, limit: number): number {
   SENTENCE_END.lastIndex = 0;
   if (SENTENCE_END.test(window)) return offset + SENTENCE_END.lastIndex;
   if (offset + REACH >= limit) return limit;
-  const space = text.slice(offset + REACH, limit).search(/\s/);
-  return space < 0 ? limit : offset + REACH + space + 1;
+  const furthest = Math.min(limit, offset + 4 * REACH);
+  const space = text.slice(offset + REACH, furthest).search(/\s/);
+  return space < 0 ? furthest : offset + REACH + space + 1;
 }
 
 function startBefore(text: string, offset: number): number {
