@@ -37,8 +37,8 @@ function seconds(command: string[], folder: string): number {
   return (performance.now() - began) / 1000;
 }
 
-const table = CASES.filter(([method]) => !only || new RegExp(only).test(method)).flatMap(([method, model, most]) =>
-  [4, Math.ceil(most * Number(share))].map((count) => {
+const table = CASES.filter(([method]) => !only || new RegExp(only).test(method)).flatMap(([method, model, most]) => {
+  const runs = [4, Math.ceil(most * Number(share))].map((count) => {
     const folder = freshFolder("score");
     writeJsonLines(join(folder, "rows.jsonl"), candidates.slice(0, count));
     const compared = !["perplexity", "classifier"].includes(method) && { reference: { column: "original" } };
@@ -50,10 +50,22 @@ const table = CASES.filter(([method]) => !only || new RegExp(only).test(method))
       execute([process.execPath, CLI, "sql", "--json", "SELECT score_scored AS score FROM scored"], folder),
     ) as { score: number }[];
     const gap = Math.max(...expected.map((score, index) => Math.abs(score - found[index]!.score)));
-    return [method, count, ours.toFixed(1), theirs.toFixed(1), `${(theirs / ours).toFixed(2)}x`, gap.toExponential(1)];
-  }),
-);
+    return { count, ours, theirs, gap };
+  });
+  return runs.map(({ count, ours, theirs, gap }, index) => {
+    const marginal = index > 0 ? `${((theirs - runs[0]!.theirs) / (ours - runs[0]!.ours)).toFixed(2)}x` : "";
+    return [
+      method,
+      count,
+      ours.toFixed(1),
+      theirs.toFixed(1),
+      `${(theirs / ours).toFixed(2)}x`,
+      marginal,
+      gap.toExponential(1),
+    ];
+  });
+});
 printTable("score, beside Python", [
-  ["method", "rows", "corpusmith s", "Python s", "ratio", "largest difference"],
+  ["method", "rows", "corpusmith s", "Python s", "ratio", "without start-up", "largest difference"],
   ...table,
 ]);
