@@ -66,7 +66,11 @@ export function stepReference(): string {
     "A YAML or TOML file. Paths are relative to it, and unknown keys are errors.",
     settingsTable(projectSettings),
     "Every step takes these:",
-    settingsTable(commonSettings),
+    settingsTable(
+      commonSettings.extend({
+        resources: z.looseObject({}).optional().describe(commonSettings.shape.resources.description!),
+      }),
+    ),
     ...steps.flatMap(({ uses, summary, description, settings }) => [
       `## ${uses}`,
       summary,

@@ -1,15 +1,21 @@
 /** The library: everything that the command line does. */
 
 import { resolve } from "node:path";
+import { runTask as runStageTask } from "./engine/cluster/task.ts";
+import type { Phase } from "./engine/cluster/task-files.ts";
+import { type TaskStatus, taskStatuses } from "./engine/cluster/task-status.ts";
 import { type InspectOptions, query } from "./engine/inspection.ts";
 import { type JobStatus, jobs } from "./engine/jobs.ts";
 import { buildPipeline, findConfig, type Pipeline } from "./engine/pipeline.ts";
+import type { RunOptions } from "./engine/run-options.ts";
 import { resolveSteps, type StepStatus } from "./engine/status.ts";
 import type { Row } from "./sql/database.ts";
 import { registry } from "./steps/registry.ts";
 import { expandRounds } from "./steps/synthesize/rounds.ts";
 
 export { type Check, doctor } from "./doctor.ts";
+export { type SubmitOptions, type SubmittedJob, submit } from "./engine/cluster/submit.ts";
+export { type TaskStatus, waitForSlurm } from "./engine/cluster/task-status.ts";
 export { type PlannedStep, plannedSteps } from "./engine/dry-run.ts";
 export type { RunEvent } from "./engine/events.ts";
 export {
@@ -24,7 +30,8 @@ export {
 } from "./engine/inspection.ts";
 export { cancel, type JobStatus } from "./engine/jobs.ts";
 export type { Pipeline } from "./engine/pipeline.ts";
-export { type RunOptions, runPipeline as run } from "./engine/run.ts";
+export { runPipeline as run } from "./engine/run.ts";
+export type { RunOptions } from "./engine/run-options.ts";
 export type { StepState, StepStatus } from "./engine/status.ts";
 export type { Estimate } from "./engine/step.ts";
 export type { Message } from "./llm/chat.ts";
@@ -57,15 +64,33 @@ export function definePipeline(config: unknown, { baseDir = ".", name = "corpusm
   );
 }
 
-/** Each step's state and report. Providers are asked about the batch jobs that are still open. */
-export async function status(pipeline: Pipeline): Promise<(StepStatus & { jobs?: JobStatus[] })[]> {
-  const [steps, open] = await Promise.all([resolveSteps(pipeline), jobs(pipeline)]);
+export type StepProgress = StepStatus & { jobs?: JobStatus[]; tasks?: TaskStatus[] };
+
+/** Each step's state and report, with its batch jobs and Slurm tasks that are still open. */
+export async function status(pipeline: Pipeline): Promise<StepProgress[]> {
+  const [tasks, open] = await Promise.all([taskStatuses(pipeline), jobs(pipeline)]);
   const isOrphan = (job: JobStatus): boolean => !pipeline.steps.some(({ name }) => name === job.step);
-  return steps.map(({ status }, index) => {
-    // A job of a step that is no longer in the config is still being paid for.
-    const own = open.filter((job) => job.step === status.step || (index === 0 && isOrphan(job)));
-    return own.length > 0 ? { ...status, jobs: own } : status;
+  const some = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
+  return (await resolveSteps(pipeline)).map(({ status }, index) => {
+    const own = tasks.filter((task) => task.step === status.step);
+    return {
+      ...status,
+      state: own.some(({ state }) => state === "running") ? "running" : status.state,
+      // A job of a step that is no longer in the config is still being paid for.
+      jobs: some(open.filter((job) => job.step === status.step || (index === 0 && isOrphan(job)))),
+      tasks: status.state === "done" && !own.some(({ job }) => job) ? undefined : some(own),
+    };
   });
+}
+
+/** What a job's script calls. */
+export function runTask(
+  file: string,
+  phase: Phase,
+  index: number,
+  options: Pick<RunOptions, "threads" | "onEvent">,
+): Promise<void> {
+  return runStageTask(registry, file, phase, index, options);
 }
 
 /**

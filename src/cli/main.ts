@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 /** The command line. It only parses arguments: each command's code is loaded when it is called, so --help is quick. */
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { ConfigError, errorCode, messageOf, UserError } from "../util/errors.ts";
 import type * as Commands from "./commands.ts";
@@ -21,8 +21,8 @@ const program = new Command("corpusmith")
   .addHelpText("after", "\nTo start: corpusmith init quick-start demo && cd demo && corpusmith run")
   .exitOverride();
 
-function command(name: keyof typeof Commands, usage: string, description: string): Command {
-  const added = program.command(`${name} ${usage}`.trim()).description(description);
+function command(name: keyof typeof Commands, usage: string, description: string, hidden = false): Command {
+  const added = program.command(`${name} ${usage}`.trim(), { hidden }).description(description);
   return added.action(async () => {
     const commands = await import("./commands.ts");
     const action: (options: object, ...operands: string[]) => unknown = commands[name];
@@ -37,13 +37,17 @@ command("run", "[step]", "run what is out of date, up to STEP if given")
   .option("--dry-run", "say what would run, with prompts and estimated cost; send and keep nothing")
   .option("--limit <rows>", "a trial run on the first rows of the sources", wholeNumber(1))
   .option("--retry-failed", "ask again for the replies and scores that failed")
+  .addOption(new Option("--on <where>", "where to run").choices(["local", "slurm"]).default("local"))
+  .option("--wait", "wait for the jobs on Slurm to end")
   .option("--no-wait", "submit batch jobs and return; a later run collects them")
   .option("--round <name>", "for a config of rounds: run up to this one")
   .option("--refresh", "ask remote sources again what they hold")
   .option("--threads <count>", "threads to use (default: every core)", wholeNumber(1))
   .option(...JSON_OPTION);
 command("status", "", "each step's state, rows, rejects, time and cost").option(...JSON_OPTION);
-command("cancel", "[step]", "cancel batch jobs; the next run collects what they finished").option(...JSON_OPTION);
+command("cancel", "[step]", "cancel this project's Slurm and batch jobs; what they finished is kept").option(
+  ...JSON_OPTION,
+);
 command("show", "<step>", "a step's schema, summary and first rows")
   .option("--rejected", "show its rejects")
   .option("-n, --rows <count>", "how many rows (default: 5)", wholeNumber(0))
@@ -58,6 +62,11 @@ command("gc", "", "remove runs that are no longer used")
   .option("--journal", "also remove the stored replies and scores, which were paid for")
   .option("--dry-run", "say what would go, and remove nothing")
   .option(...JSON_OPTION);
+command("task", "<file> <phase> <index>", "one task of a job", true).option(
+  "--threads <count>",
+  "threads to use",
+  wholeNumber(1),
+);
 
 function fail(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;

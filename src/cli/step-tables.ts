@@ -1,18 +1,30 @@
 /** Steps, jobs and estimates as text. */
-import type { JobStatus, PlannedStep, StepStatus } from "../index.ts";
+import type { JobStatus, PlannedStep, StepProgress, StepStatus, TaskStatus } from "../index.ts";
 import { formatCost, formatCount, formatSeconds, plural } from "../util/units.ts";
 import { aligned, cell, listCounts } from "./layout.ts";
 
 const PROMPT_LINES = 30;
+const SHOWN_LOGS = 5;
 
 export function jobTable(jobs: JobStatus[]): string {
   const rows = jobs.map(({ step, id = "", requests, state, submitted = "", problem = "" }) =>
-    [step, id, formatCount(requests), state, submitted, problem].map((text) => cell(text)),
+    [step, id, requests ? formatCount(requests) : "", state, submitted, problem].map((text) => cell(text)),
   );
   return aligned([["step", "job", "requests", "state", "submitted", ""], ...rows]);
 }
 
-export function statusTable(steps: (StepStatus & { jobs?: JobStatus[] })[]): string {
+function taskTable(tasks: TaskStatus[]): string {
+  const rows = tasks.map(({ step, phase, index, state, job = "" }) => [
+    step,
+    phase === "shards" ? `shard ${index}` : phase,
+    state,
+    job,
+  ]);
+  const logs = tasks.flatMap(({ log, log_end }) => (log_end === undefined ? [] : [`${log} ends:\n${quoted(log_end)}`]));
+  return [aligned([["step", "task", "state", "job"], ...rows]), ...logs.slice(0, SHOWN_LOGS)].join("\n\n");
+}
+
+export function statusTable(steps: StepProgress[]): string {
   const count = (value?: number): string => (value === undefined ? "" : formatCount(value));
   const columns: Record<string, (step: StepStatus) => string> = {
     step: ({ step }) => step,
@@ -28,15 +40,17 @@ export function statusTable(steps: (StepStatus & { jobs?: JobStatus[] })[]): str
   };
   const rows = steps.map((step) => Object.values(columns).map((value) => value(step)));
   const jobs = steps.flatMap((step) => step.jobs ?? []);
+  const tasks = steps.flatMap((step) => step.tasks ?? []);
   return [
     aligned([Object.keys(columns), ...rows]),
     ...(jobs.length > 0 ? ["", jobTable(jobs)] : []),
+    ...(tasks.length > 0 ? ["", taskTable(tasks)] : []),
     ...steps.flatMap(({ problem }) => problem ?? []),
   ].join("\n");
 }
 
-function shownPrompt(prompt: string): string {
-  const lines = prompt.split("\n");
+function quoted(text: string): string {
+  const lines = text.split("\n");
   const cut =
     lines.length > PROMPT_LINES
       ? [...lines.slice(0, PROMPT_LINES / 2), "[...]", ...lines.slice(-PROMPT_LINES / 2)]
@@ -57,7 +71,7 @@ function estimateText({ step, estimate }: PlannedStep): string {
       ? 'The price is not known: give it as "price".'
       : `Estimated cost: ${formatCost(input_cost)} for the input, ${total}.`;
   const summary = `${step}: ${plural(requests, "request")}, about ${formatCount(input_tokens)} input tokens, ${output}. ${cost}`;
-  return [summary, ...prompts.map(shownPrompt)].join("\n\n");
+  return [summary, ...prompts.map(quoted)].join("\n\n");
 }
 
 export function planText(steps: PlannedStep[]): string {

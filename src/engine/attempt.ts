@@ -7,6 +7,7 @@ import { rowCount, type Table, tableDigest } from "../store/table.ts";
 import { RunWriter } from "../store/writer.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { sha256OfJson } from "../util/files.ts";
+import type { TaskReport } from "./cluster/task-files.ts";
 import type { PipelineStep } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { MainContext, StepContext, TableOutcome } from "./step.ts";
@@ -70,6 +71,18 @@ export class Attempt {
         if (times > 0) this.counts = mergeCounts([this.counts, { [what]: times }]);
       },
     };
+  }
+
+  get gathered(): TaskReport {
+    return { counts: this.counts, findings: this.findings, notes: [...this.notes], seconds: this.seconds };
+  }
+
+  /** Adds the report of another process that did a share of the work. */
+  absorb({ counts = {}, findings, notes = [], seconds = 0 }: Partial<TaskReport>): void {
+    this.counts = mergeCounts([this.counts, counts]);
+    Object.assign(this.findings, findings);
+    for (const note of notes) this.notes.add(note);
+    this.seconds += seconds;
   }
 
   commit(outcome: TableOutcome & { pending?: number; cost?: number }, rejectedByReason: Counts): Run {

@@ -10,6 +10,13 @@ import type { Backlog, CostlyWork, JournaledContext, Task, Verdict } from "./ste
 
 const BATCH_TASKS = 512;
 
+/** Which of several processes this is, and how they divide the work. */
+export interface Share {
+  index: number;
+  count: number;
+  by: "shard" | "request";
+}
+
 export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
   size = 0;
   /** Distinct requests, answered or not. */
@@ -28,6 +35,7 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
     private readonly reads: readonly string[],
     private readonly work: CostlyWork<Request, Result>,
     private readonly journal: Journal<Result>,
+    private readonly share?: Share,
   ) {}
 
   private get table(): Table {
@@ -46,6 +54,8 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
   }
 
   private async *requestsIn(shard: number): AsyncGenerator<Task<Request>[]> {
+    const { share } = this;
+    if (share?.by === "shard" && shard % share.count !== share.index) return;
     const { rows, taken } = await this.rowsOf(shard);
     rows.length = Math.min(rows.length, taken);
     let batch: Task<Request>[] = [];
@@ -53,6 +63,7 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
       const asked = await this.work.requests(row);
       for (const request of Array.isArray(asked) ? asked : []) {
         const key = journalKey(this.work.content(request));
+        if (share?.by === "request" && Number.parseInt(key.slice(-8), 16) % share.count !== share.index) continue;
         batch.push({ key, attempt: this.journal.attempts(key), request });
       }
       if (batch.length < BATCH_TASKS) continue;

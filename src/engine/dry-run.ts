@@ -3,7 +3,8 @@ import { dirname } from "node:path";
 import { ConfigError } from "../util/errors.ts";
 import { lockHolder } from "../util/lock.ts";
 import { ancestorsOf, type Pipeline, type PipelineStep } from "./pipeline.ts";
-import { type RunOptions, runSteps, stepsToRun } from "./run.ts";
+import { runSteps, stepsToRun } from "./run.ts";
+import type { RunOptions } from "./run-options.ts";
 import { resolveSteps, type StepStatus } from "./status.ts";
 import type { Estimate } from "./step.ts";
 

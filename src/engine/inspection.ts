@@ -11,6 +11,7 @@ import { type Finding, verifyProject } from "../store/verify.ts";
 import { createViews, mentions, userQuery } from "../store/views.ts";
 import { UserError } from "../util/errors.ts";
 import { acquireLock } from "../util/lock.ts";
+import { assertNoLiveTasks } from "./cluster/slurm-client.ts";
 import { type Pipeline, stepNamed } from "./pipeline.ts";
 import { databaseOptions } from "./run.ts";
 import { type ResolvedStep, resolveSteps } from "./status.ts";
@@ -173,6 +174,7 @@ export async function gc(
 ): Promise<Collected> {
   const lock = await acquireLock(pipeline.workDir);
   try {
+    await assertNoLiveTasks(pipeline.workDir);
     const project = new Project(pipeline.workDir);
     const resolved = await resolveSteps(pipeline, project);
     const roots = resolved.flatMap(({ status, current }) => [current?.id, project.manifest.steps[status.step]]);

@@ -1,13 +1,14 @@
 /** A project's batch jobs, as its users see them. Nothing here writes, so it works beside a run. */
 import { type Job, readJobs } from "../llm/jobs.ts";
 import { UserError } from "../util/errors.ts";
+import { cancelOnSlurm } from "./cluster/task-status.ts";
 import { type Pipeline, stepNamed } from "./pipeline.ts";
 
 export interface JobStatus {
   step: string;
   /** Absent until the provider has answered. */
   id?: string;
-  requests: number;
+  requests?: number;
   /** In the provider's words. */
   state: string;
   submitted?: string;
@@ -40,10 +41,11 @@ export function jobs(pipeline: Pipeline): Promise<JobStatus[]> {
   return Promise.all(openJobs(pipeline).map((job) => statusOf(job, ask)));
 }
 
-/** Cancels the open jobs of one step, or of all. The next run collects what they finished. */
+/** Cancels the jobs of one step, or of all, on Slurm and with providers. The next run keeps what they finished. */
 export async function cancel(pipeline: Pipeline, step?: string): Promise<JobStatus[]> {
   const all = openJobs(pipeline);
   if (step !== undefined && !all.some((job) => job.step === step)) stepNamed(pipeline, step);
+  const tasks = (await cancelOnSlurm(pipeline, step)).map(({ stage, id }) => ({ step: stage, id, state: "cancelled" }));
   const { connect } = await import("../llm/protocols/connect.ts");
   const chosen = all.filter((job) => step === undefined || job.step === step);
   const ask = async (id: string, job: Job): Promise<string> => {
@@ -58,7 +60,8 @@ export async function cancel(pipeline: Pipeline, step?: string): Promise<JobStat
     return "cancelling";
   };
   const unknown = 'It is not known whether it was created. "corpusmith run --no-wait" finds out.';
-  return Promise.all(
-    chosen.map(async (job) => (job.id ? statusOf(job, ask) : { ...(await statusOf(job)), problem: unknown })),
+  const cancelled = chosen.map(async (job) =>
+    job.id ? statusOf(job, ask) : { ...(await statusOf(job)), problem: unknown },
   );
+  return [...tasks, ...(await Promise.all(cancelled))];
 }

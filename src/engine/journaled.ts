@@ -4,7 +4,8 @@ import { layOver, type Outcome, PENDING } from "../store/table.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { UserError } from "../util/errors.ts";
 import { plural } from "../util/units.ts";
-import { RowBacklog } from "./backlog.ts";
+import { RowBacklog, type Share } from "./backlog.ts";
+import { type Part, StageFolder } from "./cluster/task-files.ts";
 import { claimRowColumns } from "./columns.ts";
 import { ROWS_LAYER, ShardVerdicts } from "./shard.ts";
 import type { CostlyWork, Estimate, JournaledContext, JournaledStep, RowColumns, TableOutcome } from "./step.ts";
@@ -26,13 +27,14 @@ async function withBacklog<T>(
   definition: Definition,
   context: Context,
   use: (backlog: Backlog, work: CostlyWork<unknown, unknown>, columns: RowColumns) => Promise<T>,
+  share?: Share,
 ): Promise<T> {
   const columns = claimRowColumns(definition.uses, context, definition.columns(context));
   const work = await definition.start(context);
   let journal: Journal<unknown> | undefined;
   try {
     journal = await Journal.open(context.workDir, work.journal);
-    const backlog = new RowBacklog(context, columns.reads, work, journal);
+    const backlog = new RowBacklog(context, columns.reads, work, journal, share);
     await backlog.survey(context.retryFailed);
     return await use(backlog, work, columns);
   } finally {
@@ -72,6 +74,19 @@ async function writeVerdicts(
   };
 }
 
+/** Computes one process's share into the journal. */
+export function computeShare(definition: Definition, context: Context, { index, phases }: Part): Promise<void> {
+  const count = phases.shards!;
+  // By request, no two tasks pay for the same one. By shard, each reads only its own rows.
+  const by = definition.isPaid || context.table.shardRows.length < 4 * count ? "request" : "shard";
+  const compute = async (backlog: Backlog, work: CostlyWork<unknown, unknown>): Promise<void> => {
+    context.count("results_reused", backlog.requests - backlog.size);
+    if (backlog.size > 0) await work.compute(backlog);
+    context.count("results_computed", backlog.computed);
+  };
+  return withBacklog(definition, context, compute, { index, count, by });
+}
+
 /** With `estimates` it computes nothing, and gives no outcome if any result is missing. */
 export function runJournaled(
   definition: Definition,
@@ -82,7 +97,14 @@ export function runJournaled(
     const reused = backlog.requests - backlog.size;
     if (estimates && work.estimate) estimates.set(context.name, await work.estimate(backlog));
     if (estimates && backlog.size > 0) return undefined;
-    const stopped = estimates ? undefined : await work.compute(backlog);
+    const isGathering = context.role === "gather";
+    if (isGathering && backlog.size > 0) {
+      new StageFolder(context.workDir, context.name).forgetShards();
+      throw new UserError(
+        `${plural(backlog.size, "result")} of its tasks cannot be found, perhaps since a file has changed. Run it again.`,
+      );
+    }
+    const stopped = estimates || isGathering ? undefined : await work.compute(backlog);
     backlog.flush();
     const { rejected: fates, ...outcome } = await writeVerdicts(context, columns, backlog, stopped?.why ?? "");
     const { [PENDING]: pending = 0, ...rejected } = mergeCounts([fates]);
@@ -93,7 +115,7 @@ export function runJournaled(
     }
     if (stopped && backlog.size > 0) context.note(stopped.why);
     context.count("results_computed", backlog.computed);
-    context.count("results_reused", reused);
+    if (!isGathering) context.count("results_reused", reused);
     const finished = (await work.finish?.(outcome)) ?? outcome;
     const isWaiting = stopped?.isUnderWay === true && backlog.size > 0;
     // A retry that was stopped leaves no row pending, since each still has its earlier result.

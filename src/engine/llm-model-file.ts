@@ -27,7 +27,10 @@ function locate<C extends Context>(
 
 export async function fetchModel(context: Context & FetchContext): Promise<void> {
   const { address, unconverted } = locate(context);
-  if (address) await lockListing(context.workDir, address, context.refresh);
+  if (address) {
+    const listing = await lockListing(context.workDir, address, context.refresh);
+    if (context.download) await fetchFile(address, listing, listing.files[0]!);
+  }
   if (unconverted) await modelHooks.fetch(unconverted);
 }
 

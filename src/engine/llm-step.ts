@@ -18,7 +18,7 @@ import type { Row } from "../sql/database.ts";
 import { journalKey } from "../store/journal.ts";
 import { columnNamed } from "../store/record.ts";
 import { sum } from "../util/collections.ts";
-import { SettingError } from "../util/errors.ts";
+import { SettingError, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { requireColumn } from "./columns.ts";
 import { fetchModel, localModel, modelFiles } from "./llm-model-file.ts";
@@ -37,7 +37,13 @@ export const llmSettings = {
 export type LlmSettings = { model: Model; max_cost?: number };
 
 /** Spread into a step's definition. */
-export const llmHooks = { isPaid: true, fetch: fetchModel, files: modelFiles };
+export const llmHooks = {
+  isPaid: true,
+  fetch: fetchModel,
+  files: modelFiles,
+  needsOneProcess: ({ model, max_cost }: LlmSettings): boolean => model.mode !== "online" || max_cost !== undefined,
+  usesGpu: async ({ model }: LlmSettings): Promise<boolean> => model.api === "local" || model.server !== undefined,
+};
 
 /** The step's own part. A request's limits and seed come from the model's settings, unless it has its own. */
 export interface Asking {
@@ -50,6 +56,7 @@ export interface Asking {
 
 const PER_ROW = { maxTokens: "max_tokens", thinkingBudget: "thinking_budget", seed: "seed" } as const;
 const SHOWN_PROMPTS = 3;
+const SERVER_TIMEOUT_SECONDS = 1800;
 const VALID = "is_valid";
 
 /** The columns that `llmWork` reads, beside the step's own. */
@@ -150,7 +157,18 @@ export async function llmWork(
     }
     const { sendBacklog } = await import("../llm/send.ts");
     const budget = price && cap < Infinity ? new Budget(cap, backlog, price) : undefined;
-    return sendBacklog({ ...context, journal, model, backlog, budget, cost });
+    if (context.role && readJobs(context.workDir).some((job) => job.journal === journal && !job.isCollected)) {
+      throw new UserError('its model has batch jobs that are still open. Collect them first, with "mode: batch".');
+    }
+    const send = (reached: Model): Promise<Stop | undefined> =>
+      sendBacklog({ ...context, journal, model: reached, backlog, budget, cost });
+    if (!model.server) return send(model);
+    if (backlog.size === 0) return undefined;
+    const { withOwnServer } = await import("../llm/own-server.ts");
+    context.say("starting the server");
+    return withOwnServer(model.server, context.baseDir, model.server_timeout ?? SERVER_TIMEOUT_SECONDS, (base_url) =>
+      send({ ...model, base_url }),
+    );
   };
   return {
     journal,

@@ -77,6 +77,11 @@ export const modelHooks = {
       architectureOf(readConfig(snapshotDir(place.repository, commit)));
       writeJson(place.lock, { repository: place.repository, commit });
     }
+    if (context.download) await modelFolder({ ...context, ...context.download });
+  },
+  async usesGpu({ device, precision }: z.infer<z.ZodObject<typeof deviceSettings>>): Promise<boolean> {
+    const { openDevice } = await import("../nn/runtime/device.ts");
+    return (await openDevice(device, precision)).provider === "cuda";
   },
   files(context: Context): string[] {
     const place = locate(context);

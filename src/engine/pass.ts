@@ -1,128 +1,19 @@
 /** Runs a chain of neighbouring steps: their row work in one pass over the shards, then a commit for each. */
 
 import { rmSync } from "node:fs";
-import type { Database } from "../sql/database.ts";
 import { columnNamed, hasLineage } from "../store/record.ts";
-import { layOver, type Outcome, rowCount, type Table, valueColumns } from "../store/table.ts";
+import { rowCount, type Table } from "../store/table.ts";
 import { type Counts, mergeCounts, sum } from "../util/collections.ts";
 import { SettingError } from "../util/errors.ts";
-import type { Lock } from "../util/lock.ts";
 import { Attempt } from "./attempt.ts";
-import { claimRowColumns, schemaAfter } from "./columns.ts";
-import type { RunEvent } from "./events.ts";
-import { fitStep, Sampler } from "./fit.ts";
-import { runJournaled } from "./journaled.ts";
+import { indexesOf, StageFolder, type TaskReport } from "./cluster/task-files.ts";
+import { computeShare, runJournaled } from "./journaled.ts";
 import { ancestorsOf, type PipelineStep } from "./pipeline.ts";
-import type { Plan } from "./plan.ts";
-import { CHILDREN_LAYER, committedResults, type Pass, type PassStep, ROWS_LAYER, type ShardResult } from "./shard.ts";
-import type { Estimate, JournaledContext, TableOutcome } from "./step.ts";
+import { rowOutcome, runRowWork } from "./row-work.ts";
+import { type Session, secondsSince } from "./session.ts";
+import type { PassStep, ShardResult } from "./shard.ts";
+import type { JournaledContext, TableOutcome } from "./step.ts";
 import { inStep } from "./step-failure.ts";
-import type { ThreadPool } from "./threads.ts";
-
-export interface Session {
-  plan: Plan;
-  database: Database;
-  pool: ThreadPool;
-  lock: Lock;
-  threads: number;
-  retryFailed: boolean;
-  wait: boolean;
-  /** Steps whose results are still on their way, and the steps held back for them. */
-  waiting: Set<string>;
-  /** In a rehearsal, where the estimates go. */
-  estimates?: Map<string, Estimate>;
-  emit(event: RunEvent): void;
-}
-
-function secondsSince(start: number): number {
-  return (performance.now() - start) / 1000;
-}
-
-function describeRowWork(attempt: Attempt, database: Database): PassStep {
-  const { definition } = attempt.step;
-  const context = attempt.mainContext(database);
-  return {
-    uses: definition.uses,
-    context: attempt.context,
-    columns: claimRowColumns(definition.uses, context, definition.rows!.columns(context)),
-    passesOn: [],
-    dir: attempt.writer.dir,
-  };
-}
-
-/** Fits each step in turn, then sends every shard that is not yet committed through them all. */
-async function runRowWork(session: Session, attempts: Attempt[]): Promise<{ pass: Pass; results: ShardResult[][] }> {
-  const { plan, database, emit } = session;
-  const pass: Pass = { workDir: plan.project.workDir, steps: [] };
-  const { input } = attempts[0]!;
-  for (const [index, attempt] of attempts.entries()) {
-    const previous = pass.steps[index - 1];
-    if (previous) {
-      const unwritten = { dir: previous.dir, name: ROWS_LAYER, digest: "" };
-      attempt.input = layOver(previous.context.input, unwritten, previous.columns, { kept: [], rejected: [] }).table;
-    }
-    pass.steps.push(await inStep(attempt.step.name, () => describeRowWork(attempt, database)));
-  }
-  for (const [index, step] of pass.steps.entries()) {
-    const later = pass.steps.slice(index + 1).flatMap(({ columns }) => columns.reads);
-    step.passesOn = valueColumns(step.context.input, step.columns)
-      .map(({ name }) => name)
-      .filter((name) => later.includes(name));
-  }
-  const { registry } = plan.pipeline;
-  const sampler = new Sampler(registry, pass.steps);
-  for (const [index, attempt] of attempts.entries()) {
-    const began = performance.now();
-    const context = attempt.mainContext(database);
-    attempt.fitted = await fitStep(registry, pass.steps[index]!, context, (size) =>
-      sampler.sample(index, size, context),
-    );
-    attempt.seconds += secondsSince(began);
-  }
-
-  const began = performance.now();
-  const steps = attempts.map(({ step }) => step.name);
-  const byShard = input.storedRows.map((_, shard) => committedResults(pass, shard));
-  const missing = [...byShard.keys()].filter((shard) => !byShard[shard]);
-  const shards = byShard.length;
-  if (missing.length < shards) emit({ type: "resumed", steps, shardsDone: shards - missing.length, shards });
-  const total = sum(missing.map((shard) => input.shardRows[shard]!));
-  let rows = 0;
-  await session.pool.run<ShardResult[]>(database, { pass, items: missing }, (index, results) => {
-    const shard = missing[index]!;
-    byShard[shard] = results;
-    rows += input.shardRows[shard]!;
-    emit({ type: "progress", steps, rows, share: total > 0 ? rows / total : 1 });
-  });
-
-  const results = attempts.map((_, index) => byShard.map((shard) => shard![index]!));
-  // The pass's time is shared out by the time spent in each step's own function.
-  const busy = results.map((shardResults) => sum(shardResults.map(({ seconds }) => seconds)) + 1e-6);
-  attempts.forEach((attempt, index) => {
-    attempt.seconds += (secondsSince(began) * busy[index]!) / sum(busy);
-    attempt.counts = mergeCounts([attempt.counts, ...results[index]!.map(({ counts }) => counts)]);
-    for (const { parts } of results[index]!) {
-      for (const [name, part] of Object.entries(parts)) attempt.writer.parts.set(name, part);
-    }
-  });
-  return { pass, results };
-}
-
-async function rowOutcome(
-  database: Database,
-  attempt: Attempt,
-  work: PassStep,
-  results: ShardResult[],
-): Promise<Outcome> {
-  const { writer, input } = attempt;
-  const outcome = layOver(input, writer.layer(ROWS_LAYER, results.length), work.columns, {
-    kept: results.map(({ kept }) => kept),
-    rejected: results.map(({ rejected }) => sum(Object.values(rejected))),
-  });
-  if (!work.columns.children) return outcome;
-  const schema = schemaAfter(input, work.columns);
-  return { ...outcome, table: await writer.wholeTable(database, CHILDREN_LAYER, results.length, schema) };
-}
 
 async function countReasons({ database, plan }: Session, rejects?: Table): Promise<Counts> {
   if (!rejects || rowCount(rejects) === 0) return {};
@@ -134,7 +25,8 @@ async function countReasons({ database, plan }: Session, rejects?: Table): Promi
 }
 
 function wholeContext(session: Session, attempt: Attempt, table = attempt.input): JournaledContext<unknown> {
-  const { plan, database, emit, threads, retryFailed, wait } = session;
+  const { plan, database, emit, threads, retryFailed, wait, part } = session;
+  const role = part?.phases.shards === undefined ? undefined : part.phase === "commit" ? "gather" : "share";
   const { step } = attempt;
   const { maxCost, steps } = plan.pipeline;
   const costOf = ({ name }: PipelineStep): number =>
@@ -146,8 +38,9 @@ function wholeContext(session: Session, attempt: Attempt, table = attempt.input)
     fitted: attempt.fitted as undefined,
     writer: attempt.writer,
     threads,
-    retryFailed,
+    retryFailed: retryFailed && role !== "gather",
     wait,
+    role,
     allowance: maxCost === undefined ? undefined : maxCost - sum(steps.filter((other) => other !== step).map(costOf)),
     inputs: step.inputs.map((name) => plan.runs.get(name)!),
     stepNames: steps.map(({ name }) => name),
@@ -170,7 +63,7 @@ async function finishStep(
   work?: PassStep,
   results: ShardResult[] = [],
 ): Promise<void> {
-  const { database, emit } = session;
+  const { database, emit, part } = session;
   const { name, definition } = attempt.step;
   const began = performance.now();
   let outcome: TableOutcome = work ? await rowOutcome(database, attempt, work, results) : { table: attempt.input };
@@ -181,17 +74,21 @@ async function finishStep(
     reasons = await countReasons(session, outcome.rejects);
   } else if (definition.shape === "journaled") {
     const ended = await runJournaled(definition, wholeContext(session, attempt), session.estimates);
+    if (part) {
+      const folder = new StageFolder(attempt.step.workDir, name);
+      for (const index of indexesOf(part, "shards")) attempt.absorb(folder.reportOf("shards", index) ?? {});
+    }
     if (!ended) return void session.waiting.add(name);
     [outcome, reasons] = [ended, ended.rejected];
     if (ended.isWaiting) session.waiting.add(name);
   }
   attempt.seconds += secondsSince(began);
-  session.lock.assertHeld();
-  emit({ type: "done", run: attempt.commit(outcome, reasons) });
+  emit({ type: "done", run: await session.exclusively(() => attempt.commit(outcome, reasons)) });
 }
 
-export async function runChain(session: Session, chain: PipelineStep[]): Promise<void> {
-  const { plan, emit } = session;
+/** A part that is not the commit gives what it has to add to the report. */
+export async function runChain(session: Session, chain: PipelineStep[]): Promise<Partial<TaskReport> | undefined> {
+  const { plan, emit, part } = session;
   const attempts: Attempt[] = [];
   for (const step of chain) attempts.push(new Attempt(plan, step, await plan.runId(step, attempts.at(-1)?.id)));
   const { step: first, input } = attempts[0]!;
@@ -205,6 +102,16 @@ export async function runChain(session: Session, chain: PipelineStep[]): Promise
   });
   emit({ type: "start", steps: chain.map(({ name }) => name) });
   const rowWork = first.definition.rows ? await runRowWork(session, attempts) : undefined;
+  if (part && part.phase !== "commit") {
+    const { definition } = first;
+    if (definition.shape !== "journaled") return {};
+    const [attempt, began] = [attempts[0]!, performance.now()];
+    const context = wholeContext(session, attempt);
+    await inStep(first.name, () =>
+      part.phase === "prepare" ? definition.prepare!(context) : computeShare(definition, context, part),
+    );
+    return { ...attempt.gathered, seconds: secondsSince(began) };
+  }
 
   for (const [index, attempt] of attempts.entries()) {
     await attempt.settle();
@@ -212,7 +119,7 @@ export async function runChain(session: Session, chain: PipelineStep[]): Promise
     const current = attempt.step.definition.shape === "journaled" ? undefined : await plan.resolve(attempt.step);
     if (current) {
       rmSync(attempt.writer.path(""), { recursive: true });
-      plan.project.adopt(current);
+      await session.exclusively(() => plan.project.adopt(current));
       emit({ type: "current", run: current });
     } else {
       await inStep(attempt.step.name, () =>
@@ -220,4 +127,5 @@ export async function runChain(session: Session, chain: PipelineStep[]): Promise
       );
     }
   }
+  return undefined;
 }

@@ -8,6 +8,7 @@ import { isPlainObject, toArray } from "../util/collections.ts";
 import { ConfigError, type KeyPath, SettingError, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
+import { type Resources, resourceSettings } from "./cluster/resources.ts";
 import { type ConfigSource, readConfigFile } from "./config-file.ts";
 import { type PlanContext, type Registry, type Step, variantOf } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
@@ -29,6 +30,7 @@ export const projectSettings = z.strictObject({
     .min(0)
     .optional()
     .describe("In US dollars, the most that the replies of all steps may cost together."),
+  resources: resourceSettings.default({}).describe("What every step asks of a cluster. See [Slurm](slurm.md)."),
   steps: z.record(z.string(), z.unknown()).describe("The steps by name, in order."),
 });
 
@@ -39,18 +41,24 @@ export const commonSettings = z.object({
     .optional()
     .describe("The step whose rows this one takes; for `compose`, a list. The default is the step above."),
   overwrite: z.boolean().default(false).describe("Lets the step replace an input column with the name of one it adds."),
+  resources: resourceSettings.default({}).describe("What this step asks of a cluster, where that differs."),
 });
 
 export interface PipelineStep extends PlanContext<unknown> {
   definition: Step;
   overwrite: boolean;
+  resources: Resources;
   /** The steps that it reads. Unless it is a source, its rows come from the first. */
   inputs: string[];
 }
 
 export interface Pipeline extends Pick<ConfigSource, "locate"> {
+  /** As it was given, and the name that its work folder follows from. With `baseDir`, they build it again. */
+  config: unknown;
+  name: string;
   baseDir: string;
   workDir: string;
+  resources: Resources;
   seed: number;
   memoryBytes?: number;
   maxCost?: number;
@@ -95,7 +103,7 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
 
   const whole = validate(z.strictObject({ ...commonSettings.shape, ...definition.settings.shape }), data, at);
   if (whole.problems.length > 0) return whole.problems;
-  const { from, overwrite } = commonSettings.parse(data);
+  const { from, overwrite, resources } = commonSettings.parse(data);
   const own = Object.fromEntries(Object.entries(data).filter(([key]) => !(key in commonSettings.shape)));
   const { value: settings, problems } = validate(definition.settings, own, at);
   if (problems.length > 0) return problems;
@@ -117,7 +125,7 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
     const advice = names.includes(unknown.step) ? "Move it above this step." : suggest(unknown.step, earlier);
     return problem(unknown.path, `there is no step "${unknown.step}" above this one. ${advice}`);
   }
-  return { name, definition, settings, overwrite, inputs: [...new Set(references.map(({ step }) => step))] };
+  return { name, definition, settings, overwrite, resources, inputs: [...new Set(references.map(({ step }) => step))] };
 }
 
 export function buildPipeline(source: ConfigSource, registry: Registry, baseDir: string, name: string): Pipeline {
@@ -134,8 +142,11 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
   if (problems.length > 0) throw configError(source, problems);
   const [, amount, unit] = SIZE.exec(project.memory ?? "") ?? [];
   return {
+    config: source.data,
+    name,
     baseDir,
     workDir,
+    resources: project.resources,
     seed: project.seed,
     maxCost: project.max_cost,
     memoryBytes: amount ? Number(amount) * (unit?.toUpperCase() === "G" ? 1e9 : 1e6) : undefined,

@@ -50,17 +50,9 @@ export class Plan {
     }
   }
 
-  /** Hashes all that a step's result depends on. `pendingInput` stands in for a first input that is still to be made. */
-  async runId(step: PipelineStep, pendingInput?: string): Promise<string> {
+  /** All that a step's result depends on, but for its inputs. */
+  async identityOf(step: PipelineStep): Promise<unknown[]> {
     const { definition, name, settings, overwrite } = step;
-    const inputs = step.inputs.map((input, index) => {
-      if (index === 0 && pendingInput) return pendingInput;
-      const { table, rejects, partial } = this.runs.get(input)!;
-      return [tableDigest(table), partial, definition.readsRejects && rejects ? tableDigest(rejects) : null];
-    });
-    const ancestry = definition.describesAncestors?.(settings)
-      ? ancestorsOf(this.pipeline, step).map((ancestor) => this.runs.get(ancestor.name)?.id)
-      : [];
     const identity = [
       FORMAT_VERSION,
       name,
@@ -70,17 +62,31 @@ export class Plan {
       overwrite,
       this.pipeline.seed,
     ];
-    const { digests } = await this.filesOf(step);
     const limit = definition.isSource || definition.shape === "journaled" ? this.limit : undefined;
+    return [identity, (await this.filesOf(step)).digests, limit];
+  }
+
+  /** Hashes all that a step's result depends on. `pendingInput` stands in for a first input that is still to be made. */
+  async runId(step: PipelineStep, pendingInput?: string): Promise<string> {
+    const { definition, name, settings } = step;
+    const inputs = step.inputs.map((input, index) => {
+      if (index === 0 && pendingInput) return pendingInput;
+      const { table, rejects, partial } = this.runs.get(input)!;
+      return [tableDigest(table), partial, definition.readsRejects && rejects ? tableDigest(rejects) : null];
+    });
+    const ancestry = definition.describesAncestors?.(settings)
+      ? ancestorsOf(this.pipeline, step).map((ancestor) => this.runs.get(ancestor.name)?.id)
+      : [];
+    const [identity, digests, limit] = await this.identityOf(step);
     return `${name}-${sha256OfJson([identity, digests, inputs, ancestry, limit]).slice(0, 16)}`;
   }
 
   /** Resolves a step to its committed run, if that is current and whole. */
-  async resolve(step: PipelineStep): Promise<Run | undefined> {
+  async resolve(step: PipelineStep, { evenPartial = false } = {}): Promise<Run | undefined> {
     if (!step.inputs.every((input) => this.runs.has(input))) return undefined;
     const run = this.project.plannedRun(await this.runId(step));
     // Its missing results may have arrived since, or may now be affordable.
-    if (run?.partial && step.definition.shape === "journaled") return undefined;
+    if (run?.partial && step.definition.shape === "journaled" && !evenPartial) return undefined;
     if (!run || !(await this.project.isIntact(run)) || step.definition.isInPlace?.(run, step) === false)
       return undefined;
     this.runs.set(step.name, run);

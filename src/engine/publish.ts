@@ -5,6 +5,7 @@ import type { OutputFile, Run } from "../store/project.ts";
 import { mapConcurrently } from "../util/collections.ts";
 import { UserError } from "../util/errors.ts";
 import { readJsonCache, sha256OfFile, writeJson } from "../util/files.ts";
+import { whileLocked } from "../util/lock.ts";
 import type { PlanContext, TableContext } from "./step.ts";
 
 export interface PlannedFile {
@@ -36,7 +37,16 @@ function temporaryPath(path: string): string {
   return join(dirname(path), `.${basename(path)}.corpusmith-tmp`);
 }
 
-export async function publish(
+/** On a cluster, two steps may publish at once, and they share the ledger. */
+export function publish(
+  context: TableContext<unknown>,
+  folders: string[],
+  files: PlannedFile[],
+): Promise<OutputFile[]> {
+  return whileLocked(join(context.workDir, "staging", "publishing"), () => publishAlone(context, folders, files));
+}
+
+async function publishAlone(
   context: TableContext<unknown>,
   folders: string[],
   files: PlannedFile[],

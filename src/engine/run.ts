@@ -5,32 +5,20 @@ import { Database, type DatabaseOptions } from "../sql/database.ts";
 import { Project, type Run } from "../store/project.ts";
 import { shardBytes } from "../store/writer.ts";
 import { acquireLock } from "../util/lock.ts";
-import type { RunEvent } from "./events.ts";
+import { computeOnGpus } from "./cluster/gpu-workers.ts";
+import { assertNoLiveTasks } from "./cluster/slurm-client.ts";
 import { checkColumnsAhead } from "./look-ahead.ts";
-import { runChain, type Session } from "./pass.ts";
+import { runChain } from "./pass.ts";
 import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
 import { fusedSteps, Plan } from "./plan.ts";
+import type { RunOptions } from "./run-options.ts";
+import type { Session } from "./session.ts";
 import type { Estimate } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 import { ThreadPool } from "./threads.ts";
 
-export interface RunOptions {
-  /** Runs only this step and what it needs. */
-  step?: string;
-  /** A trial run on the first rows of the sources. Its runs are marked partial. */
-  limit?: number;
-  /** The default is every core. */
-  threads?: number;
-  /** Asks remote sources again what they hold. By default a project keeps to what it first saw. */
-  refresh?: boolean;
-  /** Asks again for the costly results that failed. */
-  retryFailed?: boolean;
-  /** Whether to wait for batch jobs, as it does by default. If not, a later run collects them. */
-  wait?: boolean;
-  onEvent?(event: RunEvent): void;
-}
-
 const MEMORY_PER_THREAD = 256e6;
+const SPILL_DIR = "staging/spill";
 
 export function databaseOptions(
   pipeline: Pipeline,
@@ -53,6 +41,54 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
   return runSteps(pipeline, stepsToRun(pipeline, options.step), options);
 }
 
+/** Opens what steps need, once the first of them has work to do, and closes it after. */
+export async function withSession<T>(
+  plan: Plan,
+  { threads, retryFailed = false, wait = true, onEvent }: RunOptions,
+  spillDir: string,
+  own: Pick<Session, "exclusively" | "part" | "estimates" | "waiting">,
+  work: (open: () => Promise<Session>, pool: ThreadPool) => Promise<T>,
+): Promise<T> {
+  const { pipeline } = plan;
+  const spill = join(pipeline.workDir, spillDir);
+  const resources = databaseOptions(pipeline, join(spill, "main"), threads);
+  const pool = new ThreadPool(pipeline.registry, resources);
+  let session: Session | undefined;
+  const open = async (): Promise<Session> => {
+    if (session) return session;
+    rmSync(spill, { recursive: true, force: true });
+    mkdirSync(spill, { recursive: true });
+    const database = await Database.open(resources);
+    session = {
+      ...own,
+      plan,
+      database,
+      pool,
+      threads: resources.threads,
+      retryFailed,
+      wait,
+      emit: (event) => onEvent?.(event),
+    };
+    return session;
+  };
+  try {
+    return await work(open, pool);
+  } catch (error) {
+    throw explainFailure(pipeline, error);
+  } finally {
+    const closing = pool.close();
+    session?.database.close();
+    await closing;
+    if (session) rmSync(spill, { recursive: true, force: true });
+  }
+}
+
+/** The step's run, unless it is out of date or has failures to ask about again. */
+export async function currentRun(plan: Plan, step: PipelineStep, retryFailed = false): Promise<Run | undefined> {
+  const run = await plan.resolve(step);
+  return retryFailed && step.definition.shape === "journaled" && run?.report.rejected ? undefined : run;
+}
+
 /** With `estimates`, it is a rehearsal: costly work is estimated and not done, nothing is published, and no run is kept. */
 export async function runSteps(
   pipeline: Pipeline,
@@ -60,71 +96,52 @@ export async function runSteps(
   options: RunOptions,
   estimates?: Map<string, Estimate>,
 ): Promise<Run[]> {
-  const emit = options.onEvent ?? ((): void => {});
-  const { retryFailed = false, wait = true } = options;
+  const { limit, refresh = false, retryFailed, onEvent } = options;
   const waiting = new Set<string>();
   const lock = await acquireLock(pipeline.workDir);
-  const spill = join(pipeline.workDir, "staging", "spill");
-  const resources = databaseOptions(pipeline, join(spill, "main"), options.threads);
-  const pool = new ThreadPool(pipeline.registry, resources);
-  let session: Session | undefined;
-  let plan: Plan | undefined;
+  const exclusively = async <T>(change: () => T): Promise<T> => {
+    lock.assertHeld();
+    return change();
+  };
+  let project: Project | undefined;
   try {
-    plan = new Plan(pipeline, new Project(pipeline.workDir, estimates && "staging/spill"), options.limit);
-    // A missing file of the last step should stop the run before the first step, not after hours.
-    for (const step of steps) {
-      await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh: options.refresh ?? false }));
-      await plan.filesOf(step);
-    }
-    for (const [index, step] of steps.entries()) {
-      if (plan.runs.has(step.name)) continue;
-      if (step.inputs.some((input) => waiting.has(input))) {
-        waiting.add(step.name);
-        continue;
+    await assertNoLiveTasks(pipeline.workDir);
+    project = new Project(pipeline.workDir, estimates && SPILL_DIR);
+    const plan = new Plan(pipeline, project, limit);
+    await withSession(plan, options, SPILL_DIR, { exclusively, estimates, waiting }, async (open, pool) => {
+      // A missing file of the last step should stop the run before the first step, not after hours.
+      for (const step of steps) {
+        await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh }));
+        await plan.filesOf(step);
       }
-      const isJournaled = step.definition.shape === "journaled";
-      const current = await plan.resolve(step);
-      if (current && !(isJournaled && retryFailed && current.report.rejected > 0)) {
-        plan.project.adopt(current);
-        emit({ type: "current", run: current });
-        continue;
+      for (const [index, step] of steps.entries()) {
+        if (plan.runs.has(step.name)) continue;
+        const isHeld = step.inputs.some((input) => waiting.has(input));
+        const current = isHeld ? undefined : await currentRun(plan, step, retryFailed);
+        if (current) {
+          plan.project.adopt(current);
+          onEvent?.({ type: "current", run: current });
+          continue;
+        }
+        if (isHeld || (estimates && step.definition.isInPlace)) {
+          waiting.add(step.name);
+          continue;
+        }
+        if (step.definition.shape === "journaled")
+          await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
+        if (!limit && index < steps.length - 1) pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
+        const session = await open();
+        plan.project.digests.save();
+        const part = estimates
+          ? undefined
+          : await inStep(step.name, () => computeOnGpus(pipeline, step, { ...options, threads: session.threads }));
+        await runChain({ ...session, part }, fusedSteps(steps.slice(index)));
       }
-      if (estimates && step.definition.isInPlace) {
-        waiting.add(step.name);
-        continue;
-      }
-      if (isJournaled) await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
-      if (!options.limit && index < steps.length - 1)
-        pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
-      if (!session) {
-        rmSync(spill, { recursive: true, force: true });
-        mkdirSync(spill, { recursive: true });
-        session = {
-          plan,
-          database: await Database.open(resources),
-          pool,
-          lock,
-          threads: resources.threads,
-          retryFailed,
-          wait,
-          waiting,
-          estimates,
-          emit,
-        };
-      }
-      plan.project.digests.save();
-      await runChain(session, fusedSteps(steps.slice(index)));
-    }
+    });
     return [...plan.runs.values()];
-  } catch (error) {
-    throw explainFailure(pipeline, error);
   } finally {
-    const closing = pool.close();
-    session?.database.close();
-    await closing;
     try {
-      if (session) rmSync(spill, { recursive: true, force: true });
-      plan?.project.digests.save();
+      project?.digests.save();
     } finally {
       lock.release();
     }

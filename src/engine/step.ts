@@ -23,6 +23,8 @@ export interface PlanContext<Settings> {
 export interface FetchContext {
   /** Ask remote sources again what they hold, instead of keeping to what they held at first. */
   refresh: boolean;
+  /** Present when what the step reads must be downloaded now, for a machine that cannot. */
+  download?: Pick<TableContext<unknown>, "limit" | "progress">;
 }
 
 /** Plain data, so that it can travel to any worker. */
@@ -125,6 +127,8 @@ export interface JournaledContext<Settings> extends TableContext<Settings> {
   retryFailed: boolean;
   /** Wait for work that is under way elsewhere. */
   wait: boolean;
+  /** Where processes share the step: this one computes a share, or only gathers results and needs no device. */
+  role?: "share" | "gather";
   /** What the project's `max_cost` leaves for this step. */
   allowance?: number;
   /** Tells the user something now. It must hold no dataset text. */
@@ -198,6 +202,10 @@ interface StepBase<Settings> {
   makesChildren?: boolean;
   /** It sends paid requests, so `--dry-run` estimates them. */
   isPaid?: boolean;
+  /** For a journaled step: its work cannot be shared among processes. */
+  needsOneProcess?(settings: Settings): boolean;
+  /** For a journaled step: whether a process of it would use the GPU that it is given. */
+  usesGpu?(settings: Settings): Promise<boolean>;
   /** Another definition to run under these settings, such as a journaled one for a costly method. */
   variant?(settings: Settings): Step<Settings, undefined> | undefined;
   /** Earlier steps that it reads, beside its input. */
@@ -231,6 +239,8 @@ export interface JournaledStep<Settings, Request, Result> extends StepBase<Setti
   shape: "journaled";
   rows?: undefined;
   columns(context: StepContext<Settings>): RowColumns;
+  /** Work that every share of the step needs. Where processes share it, this is called once before they start. */
+  prepare?(context: JournaledContext<Settings>): Promise<void>;
   /** It should leave slow loading to `compute`, which may find nothing to do. */
   start(context: JournaledContext<Settings>): Promise<CostlyWork<Request, Result>>;
 }

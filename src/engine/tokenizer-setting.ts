@@ -45,7 +45,9 @@ async function hubFile({ workDir }: Context, address: Address): Promise<string> 
 export const tokenizerHooks = {
   async fetch(context: Context & FetchContext): Promise<void> {
     const place = locate(context);
-    if (typeof place === "object") await lockListing(context.workDir, place, context.refresh);
+    if (typeof place !== "object") return;
+    await lockListing(context.workDir, place, context.refresh);
+    if (context.download) await hubFile(context, place);
   },
   files(context: Context): string[] {
     const place = locate(context);

@@ -24,12 +24,12 @@ function costAt(rates: ModelPrice, { input, output, cached = 0, cacheWrite = 0 }
 }
 
 /** Undefined where the price is unknown. */
-export async function pricerFor({ api, name, price, base_url }: Model): Promise<Pricer | undefined> {
+export async function pricerFor({ api, name, price, base_url, server }: Model): Promise<Pricer | undefined> {
   if (price) {
     const rates = { input_mtok: price.input, output_mtok: price.output, cache_read_mtok: price.cached_input };
     return (usage, isBatch) => costAt(rates, usage) * (isBatch ? 0.5 : 1);
   }
-  if (api === "local") return () => 0;
+  if (api === "local" || server) return () => 0;
   const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
   const [url] = toArray(base_url);
   const providerId =

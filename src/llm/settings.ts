@@ -34,6 +34,14 @@ export const modelFields = z.strictObject({
     .union([address, z.array(address).min(1)])
     .optional()
     .describe("The server, or several that share the load."),
+  server: z
+    .array(z.coerce.string())
+    .refine((words) => words.some((word) => word.includes("{port}")), 'expected a command that listens on "{port}".')
+    .optional()
+    .describe(
+      "Instead, a command that starts an OpenAI-compatible server on `{port}`. Each process of the step starts and stops its own.",
+    ),
+  server_timeout: z.number().positive().optional().describe("Seconds that it may take to start. Default: 1800."),
   api_key_env: z
     .string()
     .regex(
@@ -110,6 +118,10 @@ export const modelSettings = modelFields
   .refine(({ api, base_url }) => api !== "local" || !base_url, {
     path: ["base_url"],
     message: 'for a server, use "api: openai".',
+  })
+  .refine(({ api, server, base_url, mode }) => !server || (api === "openai" && mode === "online" && !base_url), {
+    path: ["server"],
+    message: 'it goes with "api: openai", and with neither "base_url" nor "mode".',
   })
   .describe("The language model, and how to reach it.");
 

@@ -4,10 +4,9 @@ import { createReadStream, createWriteStream, existsSync, renameSync, rmSync, st
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, messageOf, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
-import { acquireLock, type Lock, LockedError } from "../util/lock.ts";
+import { waitForLock } from "../util/lock.ts";
 import { type Authorize, backOff, HttpError, request, shownUrl } from "./http.ts";
 import type { Checksum, RemoteFile } from "./listing.ts";
 
@@ -79,17 +78,6 @@ async function fetchRest(
   // With these kinds of encryption, S3's ETag only looks like an MD5.
   const isOpaque = /kms/.test(response.header("x-amz-server-side-encryption") ?? "");
   return !(isOpaque && file.checksum?.kind === "md5");
-}
-
-async function waitForLock(folder: string): Promise<Lock> {
-  for (;;) {
-    try {
-      return await acquireLock(folder);
-    } catch (error) {
-      if (!(error instanceof LockedError)) throw error;
-      await sleep(500);
-    }
-  }
 }
 
 /** The path of the file in the cache, downloading it if it is not there. */

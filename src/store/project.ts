@@ -184,6 +184,13 @@ export class Project {
     this.saveManifest();
   }
 
+  /** Takes in what other processes have committed since. */
+  reload(): void {
+    // Listing a folder makes NFS drop what it remembers of the names in it.
+    readdirSync(this.workDir);
+    Object.assign(this.manifest, new Project(this.workDir).manifest);
+  }
+
   moveFolder(from: string, to: string): void {
     const target = join(this.workDir, to);
     if (from === to) return;

@@ -13,7 +13,7 @@ const HEARTBEAT_MS = 10_000;
 const SILENCE_MS = 120_000;
 const ATTEMPTS = 4;
 
-export class LockedError extends UserError {}
+class LockedError extends UserError {}
 
 export interface Lock {
   /** Throws if another run took this one for dead. */
@@ -85,4 +85,25 @@ export async function acquireLock(workDir: string): Promise<Lock> {
       rmSync(path, { force: true });
     },
   };
+}
+
+export async function waitForLock(folder: string): Promise<Lock> {
+  for (;;) {
+    try {
+      return await acquireLock(folder);
+    } catch (error) {
+      if (!(error instanceof LockedError)) throw error;
+      await sleep(100 + Math.random() * 400);
+    }
+  }
+}
+
+/** Holds a lock for as long as `work` takes, waiting for it if need be. */
+export async function whileLocked<T>(folder: string, work: () => T | Promise<T>): Promise<T> {
+  const lock = await waitForLock(folder);
+  try {
+    return await work();
+  } finally {
+    lock.release();
+  }
 }

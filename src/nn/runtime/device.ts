@@ -41,6 +41,8 @@ export interface Device extends SessionOptions {
 }
 
 export interface Gpu {
+  /** Its UUID, which CUDA_VISIBLE_DEVICES takes. */
+  id: string;
   name: string;
   freeBytes: number;
 }
@@ -55,7 +57,9 @@ export function nvidiaGpus(): Gpu[] {
       .split("\n")
       .map((line) => line.split(", "));
     const visible = process.env.CUDA_VISIBLE_DEVICES?.split(",").map((id) => listed.find((gpu) => gpu.includes(id)));
-    return (visible ?? listed).flatMap((gpu) => (gpu ? [{ name: gpu[2]!, freeBytes: Number(gpu[3]) * 2 ** 20 }] : []));
+    return (visible ?? listed).flatMap((gpu) =>
+      gpu ? [{ id: gpu[1]!, name: gpu[2]!, freeBytes: Number(gpu[3]) * 2 ** 20 }] : [],
+    );
   } catch {
     return [];
   }

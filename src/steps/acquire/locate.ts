@@ -93,7 +93,7 @@ export function identifyingFiles(context: PlanContext<unknown>, placed: PlacedSo
 
 /** For each source, what each of its paths names. Remote files are downloaded side by side; in a trial run, only the first. */
 export async function locateSources(
-  context: TableContext<unknown>,
+  context: PlanContext<unknown> & Pick<TableContext<unknown>, "limit" | "progress">,
   sources: PlacedSource[],
 ): Promise<{ located: Located[][]; isCutShort: boolean }> {
   const { workDir, limit } = context;

@@ -140,6 +140,7 @@ export const read = defineStep({
   settings,
   async fetch(context) {
     for (const placed of placedSources(context.settings)) await lockSource(context, placed, context.refresh);
+    if (context.download) await locateSources({ ...context, ...context.download }, placedSources(context.settings));
   },
   files: (context) => placedSources(context.settings).flatMap((placed) => identifyingFiles(context, placed)),
   task: extractDocument,

@@ -56,6 +56,10 @@ function commandFiles({ settings: { command = [] }, baseDir }: PlanContext<Metho
 
 /** Spread into a step's definition. */
 export const methodHooks = {
+  needsOneProcess: (settings: MethodSettings): boolean =>
+    settings.method === "judge" && llmHooks.needsOneProcess(settings as LlmSettings),
+  usesGpu: (settings: MethodSettings): Promise<boolean> =>
+    settings.method === "judge" ? llmHooks.usesGpu(settings as LlmSettings) : scoringModelHooks.usesGpu(settings),
   fetch: (context: PlanContext<MethodSettings> & FetchContext): Promise<void> =>
     context.settings.method === "judge"
       ? llmHooks.fetch(context as typeof context & PlanContext<LlmSettings>)

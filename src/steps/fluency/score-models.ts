@@ -1,7 +1,7 @@
 /** The methods that run a model in this process. */
 import { modelFolder, modelHooks, modelIdentity } from "../../engine/model-setting.ts";
 import { inSetting } from "../../engine/setting-files.ts";
-import type { PlanContext, TableContext } from "../../engine/step.ts";
+import type { FetchContext, PlanContext, TableContext } from "../../engine/step.ts";
 import { bertScorer, upToLayer } from "../../nn/inference/bertscore.ts";
 import { classifierScorer } from "../../nn/inference/classifier.ts";
 import { embeddingScorer } from "../../nn/inference/embedding.ts";
@@ -42,9 +42,11 @@ function withModel<C extends PlanContext<MethodSettings>>(
 }
 
 export const scoringModelHooks = {
-  async fetch(context: PlanContext<MethodSettings> & { refresh: boolean }): Promise<void> {
+  async fetch(context: PlanContext<MethodSettings> & FetchContext): Promise<void> {
     if (withModel(context)) await modelHooks.fetch(withModel(context)!);
   },
+  usesGpu: async (settings: MethodSettings): Promise<boolean> =>
+    settings.method in MODEL_METHODS && modelHooks.usesGpu(settings),
   files: (context: PlanContext<MethodSettings>): string[] =>
     withModel(context) ? modelHooks.files(withModel(context)!) : [],
 };

@@ -21,7 +21,7 @@ function passed(keys: string[]): Record<string, z.ZodOptional<z.ZodUnknown>> {
 }
 
 const MODEL_KEYS = Object.keys(modelFields.shape).filter((key) => !["api", "name", "seed"].includes(key));
-const STEP_KEYS = ["system", "template", "messages", "schema", "list", "n", "overwrite"];
+const STEP_KEYS = ["system", "template", "messages", "schema", "list", "n", "overwrite", "resources"];
 const text = z.string().min(1).optional();
 /** These may stand in a round, at the top or in `input_data_metadata`, and are looked for in that order. */
 const cascading = {
