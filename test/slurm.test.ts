@@ -84,7 +84,16 @@ describe.skipIf(!process.env.CORPUSMITH_TEST_SLURM)(
             release: { uses: "export" },
             clumsy: { uses: "perturb", from: "raw", operations: ["shuffle"] },
             likely: { uses: "score", model: "model" },
-            //ATTRIBUTE
+            queries: { uses: "sql", query: "FROM raw LIMIT 3" },
+            influence: {
+              uses: "attribute",
+              from: "raw",
+              model: "model",
+              queries: { some: "queries" },
+              method: "trackstar",
+              downweight_components: 5,
+              projection_dim: 4,
+            },
           },
         },
       );

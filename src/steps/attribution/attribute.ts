@@ -35,5 +35,6 @@ export const attribute = defineJournaledStep<ModelSettings, Example, Result>({
     reads: [...new Set(["id", ...exampleReader(context.input, context.settings.columns, ["columns"]).reads])],
     adds: addedColumns(context),
   }),
+  prepare: async (context) => (await import("./attribution-work.ts")).prepareAttribution(context),
   start: async (context) => (await import("./attribution-work.ts")).attributionWork(context),
 });

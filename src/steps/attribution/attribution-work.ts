@@ -6,7 +6,7 @@ import { type Example, exampleReader, isRefusal } from "./examples.ts";
 import { outputFolder, publishOutputs, rankingName, recordsFile, scoreColumn } from "./outputs.ts";
 import { Leaders, SIDES, type Side } from "./per-query.ts";
 import type { QuerySet } from "./query-sets.ts";
-import { type Result, scoreBacklog } from "./scoring-pass.ts";
+import { type Result, scoreBacklog, storeSharedFeatures } from "./scoring-pass.ts";
 import type { ModelSettings } from "./settings.ts";
 import { setUp } from "./setup.ts";
 
@@ -29,6 +29,11 @@ function perQueryFiles(
       ),
     ),
   );
+}
+
+export async function prepareAttribution(context: JournaledContext<ModelSettings>): Promise<void> {
+  const documents = exampleReader(context.input, context.settings.columns, ["columns"]);
+  await storeSharedFeatures(context, await setUp(context, documents));
 }
 
 export async function attributionWork(context: JournaledContext<ModelSettings>): Promise<CostlyWork<Example, Result>> {

@@ -1,5 +1,4 @@
 /** Each example's projected gradient: from disk where it is stored, and otherwise from the model. */
-import { rmSync } from "node:fs";
 import { mapConcurrently } from "../../util/collections.ts";
 import { type Encode, type Example, isRefusal, type Refusal } from "./examples.ts";
 import { type Feature, FeatureStore } from "./feature-store.ts";
@@ -85,9 +84,8 @@ export class Features {
     }
   }
 
-  async close({ isDone }: { isDone: boolean }): Promise<void> {
+  async close(): Promise<void> {
     await Promise.all([this.pass.close(), this.index.close(), this.scratch.close()]);
-    if (isDone) rmSync(this.scratch.folder, { recursive: true, force: true });
   }
 }
 

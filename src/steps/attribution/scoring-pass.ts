@@ -87,10 +87,25 @@ async function announceIndex(context: Context, backlog: Backlog<Example, Result>
   if (missing > 0) context.say(`The index will grow by ${formatBytes(bytes)}, for ${plural(missing, "document")}.`);
 }
 
+async function openFeatures(context: Context, setup: Setup): Promise<Features> {
+  const folders = { index: setup.indexFolder, scratch: context.writer.path("sample") };
+  return Features.open(await normalizedJob(context, setup), setup.encode, folders);
+}
+
+/** Stores the gradients of the queries and of the sample, so that tasks that share the corpus need not each compute them. */
+export async function storeSharedFeatures(context: Context, setup: Setup): Promise<void> {
+  const features = await openFeatures(context, setup);
+  const scorers: Scorer[] = [];
+  try {
+    await openScorers(context, setup, features, scorers);
+  } finally {
+    await Promise.all([features.close(), ...scorers.map((scorer) => scorer.close())]);
+  }
+}
+
 export async function scoreBacklog(context: Context, setup: Setup, backlog: Backlog<Example, Result>): Promise<void> {
   const { index: isIndexed, per_query: perQuery } = context.settings;
-  const folders = { index: setup.indexFolder, scratch: context.writer.path("sample") };
-  const features = await Features.open(await normalizedJob(context, setup), setup.encode, folders);
+  const features = await openFeatures(context, setup);
   const scorers: Scorer[] = [];
   const leaders = perQuery ? setup.sets.map(({ queries }) => new Leaders<undefined>(queries.length, perQuery)) : [];
   const leadsOf = (scores: Float32Array | undefined, set: number): [number, number][] =>
@@ -118,6 +133,6 @@ export async function scoreBacklog(context: Context, setup: Setup, backlog: Back
     const { batchTokens, recomputesLayers } = features.pass;
     context.finding("batches", { tokens: batchTokens, layers_recomputed: recomputesLayers });
   } finally {
-    await Promise.all([features.close({ isDone: backlog.size === 0 }), ...scorers.map((scorer) => scorer.close())]);
+    await Promise.all([features.close(), ...scorers.map((scorer) => scorer.close())]);
   }
 }

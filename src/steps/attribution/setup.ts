@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { randomDrawSql } from "../../engine/fit.ts";
 import { modelFolder, modelIdentity } from "../../engine/model-setting.ts";
-import type { TableContext } from "../../engine/step.ts";
+import type { JournaledContext } from "../../engine/step.ts";
 import { Model } from "../../nn/model.ts";
 import { openDevice } from "../../nn/runtime/device.ts";
 import { Tokenizer } from "../../nn/tokenizer.ts";
@@ -36,7 +36,7 @@ export interface Setup {
   scoring: string;
 }
 
-type Context = TableContext<ModelSettings>;
+type Context = JournaledContext<ModelSettings>;
 
 async function drawSample(context: Context, { reads, read }: ExampleReader, size: number): Promise<Example[]> {
   const { database, project, table } = context;
@@ -59,7 +59,10 @@ function maxTokensOf({ max_tokens }: ModelSettings, model: Model, tokenizer: Tok
 
 export async function setUp(context: Context, documents: ExampleReader): Promise<Setup> {
   const { settings, threads, limit } = context;
-  const device = await openDevice(settings.device, settings.precision, { threads });
+  // The job that gathers the results runs no model, and has no GPU.
+  const device = await (context.role === "gather"
+    ? openDevice("cpu")
+    : openDevice(settings.device, settings.precision, { threads }));
   const folder = await modelFolder(context);
   const [model, tokenizer] = await Promise.all([Model.open(folder), Tokenizer.open(folder)]);
   if (!model.architecture.head) throw new SettingError(["model"], "this needs a model that predicts the next token.");

@@ -45,7 +45,7 @@ function catalogueOf({ settings, baseDir }: PlanContext<PerturbSettings>): Map<s
 
 type LlmParts = Pick<
   JournaledStep<LlmPerturbSettings, ChatRequest, Reply>,
-  "shape" | "isPaid" | "fetch" | "files" | "columns" | "start"
+  "shape" | "isPaid" | "fetch" | "files" | "columns" | "prepare" | "start"
 >;
 
 export const llmParts: LlmParts = {
@@ -65,6 +65,7 @@ export const llmParts: LlmParts = {
     const columns = perturbColumns(context);
     return { ...columns, reads: [...columns.reads, ...llmReads(context)] };
   },
+  prepare: async (context) => (await planAssignments(context, [...catalogueOf(context).keys()])).freeze(),
   async start(context) {
     const { settings, count, note } = context;
     const catalogue = catalogueOf(context);
