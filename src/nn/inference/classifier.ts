@@ -3,17 +3,11 @@ import { sum } from "../../util/collections.ts";
 import { UserError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import type { RawConfig } from "../models/config.ts";
+import { classifierPooling, classify, labelsOf } from "./classification-head.ts";
 import { Forward, type Loaded, type Sequence } from "./forward.ts";
 import { pooled } from "./pooling.ts";
 import { type Candidate, isUnscored, type TextScorer, tooLong, type Unscored } from "./text-scorer.ts";
 import { windowsOf } from "./windows.ts";
-
-function labelsOf(config: RawConfig): string[] {
-  const named = Object.values((config.id2label ?? {}) as Record<string, string>);
-  return named.length > 0
-    ? named
-    : Array.from({ length: (config.num_labels as number | undefined) ?? 2 }, (_, index) => `LABEL_${index}`);
-}
 
 /** A single output as it is. Of several, the probability of one label. */
 function readingOf(config: RawConfig, label: string | undefined): (outputs: Float32Array) => number {
@@ -39,16 +33,16 @@ async function pairOf(
 }
 
 export function classifierScorer(loaded: Loaded, label?: string): TextScorer {
-  const { architecture, config, tensors } = loaded.model;
+  const { model } = loaded;
+  const { config, tensors } = model;
+  const pooling = classifierPooling(model);
   if (![...tensors.keys()].some((name) => /^(classifier|score)\./.test(name)))
     throw new UserError("the model has no classification head.");
   const read = readingOf(config, label);
   const { length } = labelsOf(config);
   const forward = new Forward<Sequence>(
     loaded,
-    (hidden, parts, tokens) =>
-      architecture.classify?.(parts, pooled(hidden, tokens, "cls"), length) ??
-      parts.linear("score", pooled(hidden, tokens, "last"), length),
+    (hidden, parts, tokens) => classify(model, parts, pooled(hidden, tokens, pooling), pooling, length),
     () => 1,
   );
   const plan = ({ text, reference }: Candidate): ReturnType<typeof pairOf> =>

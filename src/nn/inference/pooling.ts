@@ -1,5 +1,6 @@
 /** One vector for each sequence of a batch. */
-import { div, gather, matmul, sum } from "../graph/ops.ts";
+import { div, matmul, sum } from "../graph/ops.ts";
+import { rowsOf } from "../graph/rows.ts";
 import type { Tensor } from "../graph/tensor.ts";
 import type { Tokens } from "../models/tokens.ts";
 
@@ -11,5 +12,5 @@ export function pooled(hidden: Tensor, tokens: Pick<Tokens, "membership" | "inpu
   const rows = tokens.input(`${pooling} rows`, ["sequences"], "int64", (batch) =>
     batch.map(({ start, end }) => (pooling === "cls" ? start : end - 1)),
   );
-  return gather(hidden, rows);
+  return rowsOf(hidden, rows);
 }

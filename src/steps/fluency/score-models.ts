@@ -1,7 +1,8 @@
 /** The methods that run a model in this process. */
+import { join } from "node:path";
 import { modelFolder, modelHooks, modelIdentity } from "../../engine/model-setting.ts";
 import { inSetting } from "../../engine/setting-files.ts";
-import type { FetchContext, PlanContext, TableContext } from "../../engine/step.ts";
+import type { FetchContext, PlanContext, StepReference, TableContext } from "../../engine/step.ts";
 import { bertScorer, upToLayer } from "../../nn/inference/bertscore.ts";
 import { classifierScorer } from "../../nn/inference/classifier.ts";
 import { embeddingScorer } from "../../nn/inference/embedding.ts";
@@ -12,6 +13,7 @@ import type { TextScorer } from "../../nn/inference/text-scorer.ts";
 import { Model, readConfig } from "../../nn/model.ts";
 import { openDevice } from "../../nn/runtime/device.ts";
 import { Tokenizer } from "../../nn/tokenizer.ts";
+import type { Run } from "../../store/project.ts";
 import { SettingError } from "../../util/errors.ts";
 import type { Method, MethodSettings } from "./score-settings.ts";
 
@@ -29,16 +31,41 @@ const MODEL_METHODS: Partial<
     open: (loaded, { prefix }) => embeddingScorer(loaded, prefix),
   },
   classifier: { open: (loaded, { label }) => classifierScorer(loaded, label) },
+  scorer: { open: (loaded) => classifierScorer(loaded) },
 };
 
 type Context = TableContext<MethodSettings>;
 
-/** The context as the hooks of a model take it; undefined for a method that runs none. */
-function withModel<C extends PlanContext<MethodSettings>>(
+/** A scorer's `model` may name the step that trained or picked it. */
+export function trainedModelReferences(
+  settings: MethodSettings | undefined,
+  earlier: readonly string[],
+): StepReference[] {
+  const step = earlier.find((name) => settings?.method === "scorer" && settings.model === name);
+  return step ? [{ step, path: ["model"] }] : [];
+}
+
+/** The folder of the model that a run trained or picked. */
+export function modelOfRun(workDir: string, { step, report }: Run): string {
+  const { model } = report.findings;
+  if (typeof model !== "string") throw new SettingError(["model"], `step "${step}" has no trained model.`);
+  return join(workDir, model);
+}
+
+/**
+ * The context as the hooks of a model take it; undefined for a method that runs none. While a run is planned, its inputs
+ * are only names, and a step's model needs no hook: it is part of that step's table.
+ */
+function withModel<C extends PlanContext<MethodSettings> & { inputs?: readonly (string | Run)[] }>(
   context: C,
 ): (Omit<C, "settings"> & { settings: { model: string } }) | undefined {
-  const method = MODEL_METHODS[context.settings.method];
-  return method && { ...context, settings: { model: (context.settings.model as string | undefined) ?? method.model! } };
+  const { settings, inputs = [], workDir } = context;
+  const method = MODEL_METHODS[settings.method];
+  const isNamed = (input: string | Run): boolean => (typeof input === "string" ? input : input.step) === settings.model;
+  const trained = settings.method === "scorer" ? inputs.find(isNamed) : undefined;
+  if (!method || typeof trained === "string") return undefined;
+  const model = trained ? modelOfRun(workDir, trained) : ((settings.model as string | undefined) ?? method.model!);
+  return { ...context, settings: { model } };
 }
 
 export const scoringModelHooks = {
@@ -57,7 +84,9 @@ export async function scorerIdentity(context: Context): Promise<unknown> {
   return [method, await modelIdentity(withModel(context)!), long_texts, max_tokens, precision, layer, prefix, label];
 }
 
-export async function openScorer(context: Context): Promise<TextScorer> {
+export async function openScorer(
+  context: PlanContext<MethodSettings> & Pick<Context, "threads" | "progress" | "note" | "finding">,
+): Promise<TextScorer> {
   const { settings, threads } = context;
   const { method } = settings;
   const device = await openDevice(settings.device, settings.precision, { threads });

@@ -12,6 +12,7 @@ const TAKES = {
   chrf: ["reference"],
   embedding: ["model", "max_tokens", "batch_tokens", "reference", "prefix"],
   classifier: ["model", "max_tokens", "batch_tokens", "reference", "label"],
+  scorer: ["model", "max_tokens", "batch_tokens"],
   judge: ["model", "reference", "rubric", "samples", "max_cost"],
   command: ["command", "reference", "lower_is_better"],
 };
@@ -26,7 +27,9 @@ export const methodFields = {
   model: z
     .union([modelSetting, modelSettings])
     .optional()
-    .describe("A name on the Hugging Face Hub, or a folder. For `judge`, a language model as in `generate`."),
+    .describe(
+      "A name on the Hugging Face Hub, or a folder. For `scorer`, also a step. For `judge`, a language model as in `generate`.",
+    ),
   long_texts: z
     .enum(["window", "truncate", "reject"])
     .default("window")
@@ -73,7 +76,7 @@ export function checkMethod(settings: MethodSettings, { addIssue }: z.Refinement
       refuse(key, `the method "${method}" does not take this setting.`);
   }
   if (method === "command" && !command) refuse("command", "this key is required.");
-  if (method === "classifier" && !model) refuse("model", "this key is required.");
+  if ((method === "classifier" || method === "scorer") && !model) refuse("model", "this key is required.");
   if (method === "judge" && typeof model !== "object")
     refuse("model", "expected a language model, such as { api: openai, name: NAME }.");
   if (method !== "judge" && typeof model === "object") refuse("model", "expected a model's name or folder.");

@@ -9,6 +9,7 @@ import { toArray } from "../../util/collections.ts";
 import { type KeyPath, SettingError } from "../../util/errors.ts";
 import { plural } from "../../util/units.ts";
 import { methodHooks, NEEDS_REFERENCE, scoringWork } from "./score-methods.ts";
+import { trainedModelReferences } from "./score-models.ts";
 import { AncestorTexts } from "./score-references.ts";
 import { type ScoreSettings, scoreSettings } from "./score-settings.ts";
 
@@ -66,6 +67,7 @@ const definition: JournaledStep<ScoreSettings, unknown, unknown> = {
 | \`chrf\` | chrF against the reference, from 0 to 100. | |
 | \`embedding\` | The cosine of the text's embedding and the reference's. | paraphrase-multilingual-MiniLM-L12-v2 |
 | \`classifier\` | A regression model's output, or the probability of \`label\`. With a reference, the model gets the two as a pair. | |
+| \`scorer\` | The output of a model that \`train\` made. \`model\` is its folder, that step, or the \`evaluate\` step that picked it. | |
 | \`judge\` | A language model's rating from 1 to 5. | |
 | \`command\` | What your program prints. | |
 
@@ -76,6 +78,7 @@ texts, and the protocol of \`command\`.`,
   shape: "journaled",
   settings: scoreSettings,
   ...methodHooks,
+  references: trainedModelReferences,
   describesAncestors: ({ method, reference }) => typeof reference === "string" || NEEDS_REFERENCE.includes(method),
   columns(context) {
     const { name, text, referenceColumn, referenceId } = planOf(context);

@@ -1,1 +1,4 @@
-export const TRAINING_STEPS = [];
+import { evaluate } from "./evaluate.ts";
+import { train } from "./train.ts";
+
+export const TRAINING_STEPS = [train, evaluate];
