@@ -52,9 +52,9 @@ function checkTiny(name: string): string[] {
 async function checkReal(model: string): Promise<string[]> {
   const folder = freshFolder("attribution-accuracy");
   const sets = model === SMOL ? ["plain", "chat"] : ["plain"];
-  // The last is long enough to be cut.
+  // The last is long enough to be cut, and has digits after runs of space, which tokenizers treat unevenly.
   const long = prose(20).map(({ text }) => text);
-  writeJsonLines(join(folder, "documents.jsonl"), [...prose(11), { text: long.slice(11).join("\n\n") }]);
+  writeJsonLines(join(folder, "documents.jsonl"), [...prose(11), { text: long.slice(11).join("\n\n1. ") }]);
   writeJsonLines(join(folder, "plain.jsonl"), gsm8k(0, 4).map(asText));
   writeJsonLines(join(folder, "chat.jsonl"), gsm8k(4, 4));
   const theirs: Record<string, number[]> = {};

@@ -21,7 +21,7 @@ import {
 } from "./attribution-support.ts";
 import { CLI, corpusmithCommand, execute, freshFolder, percent, printTable, WORK, writeJsonLines } from "./support.ts";
 
-const DOCUMENTS = Number(process.env.DOCUMENTS ?? 100);
+const DOCUMENTS = Number(process.env.DOCUMENTS ?? 60);
 const VERSION = process.env.BERGSON ?? BERGSON.newest;
 const SETS = ["set1", "set2", "set3", "set4"];
 const QUERIES_PER_SET = 4;
@@ -38,23 +38,30 @@ function python(folder: string, ...operands: string[]): string {
   return execute([bergsonPython(VERSION), PEERS_SCRIPT, ...operands], folder);
 }
 
-function layOut(isLong = false): string {
-  const folder = freshFolder("attribution-speed");
-  const joined = (index: number): { text: string } => ({
-    text: prose(10 * index + 10)
-      .slice(-10)
+const CORPORA = {
+  usual: prose(DOCUMENTS),
+  /** Each is cut to 1,024 tokens. */
+  long: [0, 10, 20, 30].map((from) => ({
+    text: prose(from + 10)
+      .slice(from)
       .map(({ text }) => text)
       .join("\n\n"),
-  });
-  writeJsonLines(join(folder, "documents.jsonl"), isLong ? [0, 1, 2, 3].map(joined) : prose(DOCUMENTS));
+  })),
+  /** Leaves only start-up and the queries. */
+  none: [{ text: "Hardly anything." }],
+};
+
+function layOut(corpus: keyof typeof CORPORA): string {
+  const folder = freshFolder("attribution-speed");
+  writeJsonLines(join(folder, "documents.jsonl"), CORPORA[corpus]);
   for (const [index, set] of SETS.entries())
     writeJsonLines(join(folder, `${set}.jsonl`), gsm8k(index * QUERIES_PER_SET, QUERIES_PER_SET).map(asText));
   writeJsonLines(join(folder, "all.jsonl"), gsm8k(0, SETS.length * QUERIES_PER_SET).map(asText));
   return folder;
 }
 
-function ours(sets: string[], isLong = false): Measured {
-  const folder = layOut(isLong);
+function ours(sets: string[], corpus: keyof typeof CORPORA = "usual"): Measured {
+  const folder = layOut(corpus);
   const command = corpusmithCommand(folder, attributionSteps(sets, { model: SMOL, device: "cpu" }));
   const measured = JSON.parse(python(folder, "measure", ...command));
   const rows = JSON.parse(execute([process.execPath, CLI, "sql", "--json", "SELECT length FROM scored"], folder));
@@ -62,8 +69,8 @@ function ours(sets: string[], isLong = false): Measured {
 }
 
 /** "all" is every set's queries, each with a column of scores. Any other set is reduced to its mean first. */
-function theirs(set: string, isLong = false): Measured {
-  const folder = layOut(isLong);
+function theirs(set: string, corpus: keyof typeof CORPORA = "usual"): Measured {
+  const folder = layOut(corpus);
   const parts: Measured[] = [
     bergson(VERSION, "build", "queries", SMOL, `${set}.jsonl`, ...(set === "all" ? [] : ["--aggregation", "mean"])),
     bergson(VERSION, "score", "scores", SMOL, "documents.jsonl", "--query_path", "queries"),
@@ -100,8 +107,10 @@ const MEASUREMENTS: Record<string, () => Measured | Promise<Measured>> = {
   ...Object.fromEntries(SETS.map((set) => [`bergson-${set}`, () => theirs(set)])),
   "ours-four": () => ours(SETS),
   "bergson-all": () => theirs("all"),
-  "ours-long": () => ours(SETS.slice(0, 1), true),
-  "bergson-long": () => theirs(SETS[0]!, true),
+  "ours-none": () => ours(SETS.slice(0, 1), "none"),
+  "bergson-none": () => theirs(SETS[0]!, "none"),
+  "ours-long": () => ours(SETS.slice(0, 1), "long"),
+  "bergson-long": () => theirs(SETS[0]!, "long"),
 };
 
 const saved = join(WORK, `attribution-speed-${VERSION}-${DOCUMENTS}.json`);
@@ -131,12 +140,18 @@ if (Object.keys(MEASUREMENTS).every((name) => found[name])) {
     row("one query set", "ours-one", "bergson-set1"),
     row("four sets, Bergson in one pass", "ours-four", "bergson-all"),
     row("four sets, Bergson in four", "ours-four", ...SETS.map((set) => `bergson-${set}`)),
+    row("start-up and queries alone", "ours-none", "bergson-none"),
     row("four documents of 1,024 tokens", "ours-long", "bergson-long"),
   ]);
-  const [reached, best] = [leastFlops(lengths) / seconds, found.rate!.flops! / found.rate!.seconds];
-  const padding = Number(python(WORK, "padding", JSON.stringify(lengths), "1024").trim().split("\n").at(-1));
-  console.log(`\nPadding in Bergson's batches: ${percent(padding, 1)}`);
+  const passSeconds = seconds - found["ours-none"]!.seconds;
+  const theirPass = found["bergson-set1"]!.seconds - found["bergson-none"]!.seconds;
   console.log(
-    `Whole process: ${(reached / 1e9).toFixed(0)} of ${(best / 1e9).toFixed(0)} GFLOP/s, ${percent(reached, best)}`,
+    `\nThe pass alone: ${(sum(lengths) / passSeconds).toFixed(0)} tokens/s, ${(theirPass / passSeconds).toFixed(2)}x`,
+  );
+  const [reached, best] = [leastFlops(lengths) / passSeconds, found.rate!.flops! / found.rate!.seconds];
+  const padding = Number(python(WORK, "padding", JSON.stringify(lengths), "1024").trim().split("\n").at(-1));
+  console.log(`Padding in Bergson's batches: ${percent(padding, 1)}`);
+  console.log(
+    `Matrix products in the pass: ${(reached / 1e9).toFixed(0)} of ${(best / 1e9).toFixed(0)} GFLOP/s, ${percent(reached, best)}`,
   );
 }

@@ -245,6 +245,12 @@ test("writes rankings, summaries and Bergson's folder, and reads that back", asy
   await expect(space.run({ ...reads, imported })).rejects.toThrow("another order");
 });
 
+test("a tokenizer that does not fit its model is refused", async () => {
+  const space = project();
+  writeTinyModel(space.path("model"), { ...TINY_CONFIGS.llama, vocab_size: 100 });
+  await expect(space.attribute()).rejects.toThrow("tokens that the model's vocabulary lacks");
+});
+
 test.each([
   [{ model: undefined }, "name the model"],
   [{ model: "nowhere" }, "there is no folder at"],

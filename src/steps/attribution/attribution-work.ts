@@ -41,11 +41,8 @@ export async function attributionWork(context: JournaledContext<ModelSettings>):
   const documents = exampleReader(context.input, columns, ["columns"]);
   const setup = await setUp(context, documents);
   const { sets, job } = setup;
-  const { provider, precision, note } = job.device;
-  if (note) context.say(note);
-  if (note) context.note(note);
-  context.finding("device", provider);
-  context.finding("precision", precision);
+  context.finding("device", job.device.provider);
+  context.finding("precision", job.device.precision);
   context.finding("max_tokens", job.maxTokens);
   context.finding("modules", job.modules.length);
   context.finding("values_per_gradient", job.modules.length * projection_dim ** 2);

@@ -1,5 +1,5 @@
 /** Reads the query sets. A query that cannot be used is rejected, and a set with none that can is left out. */
-import type { TableContext } from "../../engine/step.ts";
+import type { JournaledContext } from "../../engine/step.ts";
 import type { Row } from "../../sql/database.ts";
 import { fetchInOrder } from "../../store/keyed-rows.ts";
 import { columnNamed } from "../../store/record.ts";
@@ -25,7 +25,13 @@ export interface QuerySet {
   problem?: string;
 }
 
-type Context = TableContext<ModelSettings>;
+type Context = JournaledContext<ModelSettings>;
+
+/** Goes into the report, and is also said now, since the pass may take hours. */
+export function warn(context: Context, message: string): void {
+  context.say(message);
+  context.note(message);
+}
 
 async function readSet(
   context: Context,
@@ -64,7 +70,7 @@ export async function readQuerySets(context: Context, encode: Encode): Promise<Q
   if (sets.every(({ problem }) => problem))
     throw new SettingError(["queries", sets[0]!.name], `no query set can be used. ${sets[0]!.problem}`);
   const facts = sets.map(({ name, queries, rejects, truncated, problem }) => {
-    if (problem) context.note(`Query set "${name}" was left out, so score_${name} is empty. ${problem}`);
+    if (problem) warn(context, `Query set "${name}" was left out, so score_${name} is empty. ${problem}`);
     else if (rejects.length > 0)
       context.note(`Query set "${name}" has ${plural(rejects.length, "reject")}: see rejected_queries.jsonl.`);
     context.count("queries_rejected", rejects.length);

@@ -15,7 +15,7 @@ import { ADAFACTOR_ROWS } from "./adafactor.ts";
 import { type Encode, type Example, type ExampleReader, encode, isRefusal } from "./examples.ts";
 import { chooseModules } from "./gradient-graph.ts";
 import type { Job } from "./gradient-pass.ts";
-import { type QuerySet, readQuerySets } from "./query-sets.ts";
+import { type QuerySet, readQuerySets, warn } from "./query-sets.ts";
 import { DEFAULT_MAX_TOKENS, type ModelSettings } from "./settings.ts";
 import { type Layout, requireRoomForMoments } from "./trackstar.ts";
 
@@ -63,6 +63,7 @@ export async function setUp(context: Context, documents: ExampleReader): Promise
   const device = await (context.role === "gather"
     ? openDevice("cpu")
     : openDevice(settings.device, settings.precision, { threads }));
+  if (device.note) warn(context, device.note);
   const folder = await modelFolder(context);
   const [model, tokenizer] = await Promise.all([Model.open(folder), Tokenizer.open(folder)]);
   if (!model.architecture.head) throw new SettingError(["model"], "this needs a model that predicts the next token.");
