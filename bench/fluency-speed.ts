@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { proseCorpus } from "./fluency-corpus.ts";
 import { corpusmithCommand, linesOf, peer, printTable, race } from "./support.ts";
 
-const DOCUMENTS = Number(process.argv[3] ?? 84_554);
+const DOCUMENTS = Number(process.argv[3] ?? 24_248);
 const ROUNDS = Number(process.argv[4] ?? 3);
 /** Ours, and nlpaug's nearest action. */
 const SHARED = { deletion: "crop", shuffle: "swap" };
