@@ -2,6 +2,8 @@
 import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
+import { startSlurm } from "../test/slurm-cluster.ts";
+import { measureOnSlurm } from "./cluster-support.ts";
 import { corpusmithCommand, dataPath, execute, freshFolder, printTable, seededRandom } from "./support.ts";
 
 const sides = ["de", "en"].map((side) =>
@@ -30,31 +32,40 @@ function writeCorpus(folder: string, pairs: number): void {
   }
 }
 
-const rows = (process.argv[3] ?? "500000,5000000")
-  .split(",")
-  .map(Number)
-  .map((pairs) => {
-    const folder = freshFolder("scale");
-    writeCorpus(folder, pairs);
-    const command = corpusmithCommand(folder, {
-      raw: { uses: "read", languages: ["de", "en"], sources: ["corpus"] },
-      merged: { uses: "dedup" },
-      cleaned: { uses: "normalize" },
-      lid: { uses: "language" },
-      filtered: { uses: "filter" },
-      aligned: { uses: "align" },
-      grouped: { uses: "near-dedup" },
-      final: { uses: "split" },
-      release: { uses: "export", directions: ["de-en"] },
-    });
-    const timed = (): string[] => {
-      execute(["time", "-o", "time.txt", "-f", "%e %M", ...command], folder);
-      return readFileSync(join(folder, "time.txt"), "utf8").trim().split(" ");
-    };
-    const [seconds, kilobytes] = timed();
-    return [pairs, seconds!, Math.round((Number(kilobytes) * 1024) / 1e6), timed()[0]!];
-  });
+const STEPS = {
+  raw: { uses: "read", languages: ["de", "en"], sources: ["corpus"] },
+  merged: { uses: "dedup" },
+  cleaned: { uses: "normalize" },
+  lid: { uses: "language" },
+  filtered: { uses: "filter" },
+  aligned: { uses: "align" },
+  grouped: { uses: "near-dedup" },
+  final: { uses: "split" },
+  release: { uses: "export", directions: ["de-en"] },
+};
+
+function onThisMachine(folder: string): (string | number)[] {
+  const command = corpusmithCommand(folder, STEPS);
+  const timed = (): string[] => {
+    execute(["time", "-o", "time.txt", "-f", "%e %M", ...command], folder);
+    return readFileSync(join(folder, "time.txt"), "utf8").trim().split(" ");
+  };
+  const [seconds, kilobytes] = timed();
+  return [seconds!, Math.round((Number(kilobytes) * 1024) / 1e6), timed()[0]!];
+}
+
+const cluster = process.argv[4] === "slurm" && (await startSlurm());
+const rows = (process.argv[3] ?? "500000,5000000").split(",").map((pairs) => {
+  const folder = freshFolder("scale");
+  writeCorpus(folder, Number(pairs));
+  return [pairs, ...(cluster ? Object.values(measureOnSlurm(folder, STEPS)) : onThisMachine(folder))];
+});
+if (cluster) await cluster.stop();
 printTable("read, dedup, normalize, language, filter, align, near-dedup, split, export", [
-  ["pairs", "seconds", "peak MB", "seconds with nothing to do"],
+  [
+    "pairs",
+    "seconds",
+    ...(cluster ? ["seconds in tasks", "peak MB of a task"] : ["peak MB", "seconds with nothing to do"]),
+  ],
   ...rows,
 ]);
