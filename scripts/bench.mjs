@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { build } from "esbuild";
 
 const [name, ...operands] = process.argv.slice(2);
-const outfile = "bench/.compiled.mjs";
+const outfile = `bench/.compiled-${name}.mjs`;
 await build({
   entryPoints: [`bench/${name}.ts`],
   outfile,

@@ -40,4 +40,15 @@ await build({
   },
   logLevel: "warning",
 });
+await build({
+  entryPoints: ["main.tsx", "style.css", "index.html"].map((name) => `src/viewer/page/${name}`),
+  outdir: "dist/viewer",
+  loader: { ".html": "copy" },
+  bundle: true,
+  minify: true,
+  format: "esm",
+  // Older browsers lack light-dark(), which is rewritten for them.
+  target: ["chrome111", "firefox119", "safari16.4"],
+  logLevel: "warning",
+});
 chmodSync("dist/cli.js", 0o755);

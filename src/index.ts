@@ -4,24 +4,28 @@ import { resolve } from "node:path";
 import { runTask as runStageTask } from "./engine/cluster/task.ts";
 import type { Phase } from "./engine/cluster/task-files.ts";
 import { type TaskStatus, taskStatuses } from "./engine/cluster/task-status.ts";
-import { type InspectOptions, query } from "./engine/inspection.ts";
+import { type InspectOptions, iterate } from "./engine/inspection.ts";
 import { type JobStatus, jobs } from "./engine/jobs.ts";
 import { buildPipeline, findConfig, type Pipeline } from "./engine/pipeline.ts";
 import type { RunOptions } from "./engine/run-options.ts";
 import { resolveSteps, type StepStatus } from "./engine/status.ts";
 import type { Row } from "./sql/database.ts";
+import type { PipelineConfig } from "./steps/config-types.ts";
 import { registry } from "./steps/registry.ts";
 import { expandRounds } from "./steps/synthesize/rounds.ts";
 
+export * as z from "zod";
 export { type Check, doctor } from "./doctor.ts";
 export { type SubmitOptions, type SubmittedJob, submit } from "./engine/cluster/submit.ts";
 export { type TaskStatus, waitForSlurm } from "./engine/cluster/task-status.ts";
+export { type CustomStep, defineCustomStep as defineStep, type RowVerdict } from "./engine/custom-step.ts";
 export { type PlannedStep, plannedSteps } from "./engine/dry-run.ts";
 export type { RunEvent } from "./engine/events.ts";
 export {
   type Answer,
   gc,
   type InspectOptions,
+  iterate,
   type Overview,
   overview,
   query,
@@ -34,15 +38,25 @@ export { runPipeline as run } from "./engine/run.ts";
 export type { RunOptions } from "./engine/run-options.ts";
 export type { StepState, StepStatus } from "./engine/status.ts";
 export type { Estimate } from "./engine/step.ts";
+export type { Histogram } from "./explore/distribution.ts";
+export { type Explorer, explore, type Questions } from "./explore/explorer.ts";
+export type { Heat } from "./explore/influence.ts";
+export type { Outline, StepOutline, ViewName } from "./explore/outline.ts";
+export type { Filter } from "./explore/paging.ts";
+export type { Curves } from "./explore/summaries.ts";
 export type { Message } from "./llm/chat.ts";
 export { init, recipeNames } from "./recipes.ts";
 export type { Row } from "./sql/database.ts";
+export type { PipelineConfig, StepConfig } from "./steps/config-types.ts";
 export type { MapFunction, MapTools } from "./steps/escape/map.ts";
+export { loadPerturber, type Perturbed, type PerturberOptions } from "./steps/fluency/perturb-traditional.ts";
+export { loadScorer, type Scorer, type ScorerOptions, textsIn } from "./steps/fluency/scorer-library.ts";
 export type { PromptFunction } from "./steps/synthesize/prompt.ts";
 export { roundStep } from "./steps/synthesize/rounds.ts";
 export type { Report, Run } from "./store/project.ts";
 export type { Fate, Trace } from "./store/trace.ts";
 export type { Finding } from "./store/verify.ts";
+export { identifyLanguage } from "./text/language-id.ts";
 export { ConfigError, UserError } from "./util/errors.ts";
 
 /** Reads and checks a config file; by default, corpusmith.yaml or corpusmith.toml in the current folder. */
@@ -55,7 +69,7 @@ export function loadPipeline(configFile?: string): Pipeline {
  * Checks a config that is given as an object. Its paths are relative to `baseDir`.
  * @example definePipeline({ steps: { raw: { uses: "read", sources: ["notes.jsonl"] }, unique: { uses: "dedup" } } })
  */
-export function definePipeline(config: unknown, { baseDir = ".", name = "corpusmith" } = {}): Pipeline {
+export function definePipeline(config: PipelineConfig, { baseDir = ".", name = "corpusmith" } = {}): Pipeline {
   return buildPipeline(
     expandRounds({ data: config, locate: () => "" }, resolve(baseDir), name),
     registry,
@@ -94,14 +108,11 @@ export function runTask(
 }
 
 /**
- * The whole result of a query. For one that may not fit in memory, use `query`.
+ * The whole result of a query. For one that may not fit in memory, use `iterate`.
  * @example await rows(pipeline, "SELECT reason, count(*) AS n FROM filtered_rejected GROUP BY reason")
  */
-export function rows<T = Row>(pipeline: Pipeline, sql: string, options?: InspectOptions): Promise<T[]> {
-  const gather = async (answer: { rows: AsyncIterable<Row[]> }): Promise<T[]> => {
-    const all: Row[] = [];
-    for await (const batch of answer.rows) all.push(...batch);
-    return all as T[];
-  };
-  return query(pipeline, sql, gather, options);
+export async function rows<T = Row>(pipeline: Pipeline, sql: string, options?: InspectOptions): Promise<T[]> {
+  const all: T[] = [];
+  for await (const row of iterate<T>(pipeline, sql, options)) all.push(row);
+  return all;
 }

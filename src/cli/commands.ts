@@ -1,8 +1,10 @@
 /** Each command calls the library and prints its result. Results go to standard output, all else to standard error. */
 import { once } from "node:events";
-import { parse } from "lossless-json";
+import { existsSync } from "node:fs";
+import { parse, stringify } from "lossless-json";
 import * as corpusmith from "../index.ts";
 import { formatBytes, formatCount, plural } from "../util/units.ts";
+import { Interruption } from "./interruption.ts";
 import { aligned, cell, listCounts } from "./layout.ts";
 import { progressDisplay } from "./progress.ts";
 import { jobTable, planText, statusTable } from "./step-tables.ts";
@@ -20,12 +22,14 @@ interface Options {
   on?: "local" | "slurm";
   rejected?: boolean;
   rows?: number;
+  column?: string;
+  port?: number;
 }
 
 const onWarning = (message: string): void => console.error(`note: ${message}`);
 
 function print(options: Options, result: unknown, text: () => string): void {
-  console.log(options.json ? JSON.stringify(result, null, 2) : text());
+  console.log(options.json ? stringify(result, null, 2) : text());
 }
 
 function someOf(ids: string[]): string {
@@ -86,10 +90,15 @@ export async function run(options: Options, named?: string): Promise<void> {
     const steps = await corpusmith.plannedSteps(pipeline, { step, limit, threads, retryFailed });
     return print(options, steps, () => planText(steps));
   }
-  const { onEvent, clear } = progressDisplay(process.stderr);
+  const display = progressDisplay(process.stderr);
+  const interruption = new Interruption(pipeline, display.clear);
+  const onEvent = (event: corpusmith.RunEvent): void => {
+    display.onEvent(event);
+    interruption.follow(event);
+  };
   const runs = await corpusmith
-    .run(pipeline, { step, limit, threads, refresh, retryFailed, wait, onEvent })
-    .finally(clear);
+    .run(pipeline, { step, limit, threads, refresh, retryFailed, wait, onEvent, signal: interruption.signal })
+    .finally(() => interruption.end());
   const reports = runs.map(({ step, uses, id, partial, report }) => ({ step, uses, run: id, partial, ...report }));
   if (options.json) print(options, reports, () => "");
 }
@@ -166,8 +175,10 @@ export async function trace(options: Options, id: string): Promise<void> {
   const traced = await corpusmith.trace(corpusmith.loadPipeline(options.config), id, { onWarning });
   print(options, traced, () => {
     const own = traced.fates.find((fate) => fate.id === id)?.row ?? {};
+    const origin = traced.fates[0]?.row ?? {};
     const facts = {
       id,
+      source: origin.source_file ?? origin.url,
       dataset: own.dataset,
       upstream_id: own.upstream_id,
       license: own.license,
@@ -177,17 +188,16 @@ export async function trace(options: Options, id: string): Promise<void> {
       duplicates: someOf(traced.duplicates),
     };
     const hasFamily = traced.fates.some((fate) => fate.id !== id);
-    const seen = new Set<string>();
-    const fates = traced.fates.flatMap(({ step, id: member, fate, reason, detail, edited, row }) => {
+    const fates = traced.fates.flatMap(({ step, id: member, fate, reason, detail, edited, changed, row }) => {
       const outcome = {
         kept: edited ? "kept, edited" : "kept",
         children: "turned into children",
         pending: "pending",
         rejected: `rejected: ${reason}`,
       }[fate];
-      const texts =
-        edited || !seen.has(member) ? ["text", "source_text", "target_text"].filter((name) => name in row) : [];
-      seen.add(member);
+      const isTold = (name: string): boolean =>
+        /^((source_|target_)?text|prompt|reply|chunk_(start|end)|operations|score_.*)$/.test(name);
+      const texts = changed.filter(isTold);
       const remarks = [
         hasFamily && `[${member}]`,
         outcome,
@@ -213,6 +223,37 @@ export async function verify(options: Options): Promise<void> {
     () => lines.join("\n") || `${plural(runs, "run")} verified: checksums and lineage are sound.`,
   );
   if (findings.length > 0) process.exitCode = 1;
+}
+
+export async function score(options: Options, model: string, file?: string): Promise<void> {
+  const mayBeStep = /^[\w-]+$/.test(model) && !existsSync(model);
+  const pipeline = mayBeStep ? corpusmith.loadPipeline(options.config) : undefined;
+  const scorer = await corpusmith.loadScorer(model, { pipeline, threads: options.threads });
+  try {
+    for await (const texts of corpusmith.textsIn(file && file !== "-" ? file : process.stdin, options.column)) {
+      const lines = (await scorer.score(texts)).map((value, at) =>
+        options.json ? JSON.stringify({ score: value, text: texts[at] }) : (value ?? ""),
+      );
+      await write(lines.map((line) => `${line}\n`).join(""));
+    }
+  } finally {
+    await scorer.close();
+  }
+}
+
+export async function view(options: Options): Promise<void> {
+  const { serve } = await import("../viewer/server.ts");
+  const { url, close } = await serve(() => corpusmith.loadPipeline(options.config), options.port);
+  console.log(url);
+  console.error("Open that address in a browser. Ctrl-C stops the viewer.");
+  await Promise.race(["SIGINT", "SIGTERM"].map((name) => once(process, name)));
+  await close();
+}
+
+export async function report(options: Options, file = "report.html"): Promise<void> {
+  const { writeReport } = await import("../viewer/report.tsx");
+  await writeReport(corpusmith.loadPipeline(options.config), file, options.rows ?? 0);
+  console.log(file);
 }
 
 export async function doctor(options: Options): Promise<void> {

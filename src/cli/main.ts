@@ -2,13 +2,13 @@
 /** The command line. It only parses arguments: each command's code is loaded when it is called, so --help is quick. */
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { ConfigError, errorCode, messageOf, UserError } from "../util/errors.ts";
+import { ConfigError, errorCode, Interrupted, messageOf, UserError } from "../util/errors.ts";
 import type * as Commands from "./commands.ts";
 
-function wholeNumber(least: number): (text: string) => number {
+function wholeNumber(least: number, most = Infinity): (text: string) => number {
   return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`Expected a whole number, ${least} or more.`);
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number, ${least} ${most < Infinity ? `to ${most}` : "or more"}.`);
   };
 }
 
@@ -57,6 +57,20 @@ command("sql", "<query>", "query the steps: each is a view <step>, and its rejec
 );
 command("trace", "<id>", "a row's ancestors, descendants and fate at every step").option(...JSON_OPTION);
 command("verify", "", "check the checksums and the lineage rules").option(...JSON_OPTION);
+command("view", "", "browse the pipeline and its rows in a local web page").option(
+  "--port <number>",
+  "the port on 127.0.0.1 (default: 4747, or a free one)",
+  wholeNumber(0, 65_535),
+);
+command("report", "[file]", "write a summary as one HTML file (default: report.html)").option(
+  "--rows <count>",
+  "also show so many rows and rejects of each step; by default it holds no row text",
+  wholeNumber(0, 100),
+);
+command("score", "<model> [file]", "score each line or row of a file, or of standard input, with a trained scorer")
+  .option("--column <name>", "the column of a table that holds the text (default: text)")
+  .option("--threads <count>", "threads to use (default: every core)", wholeNumber(1))
+  .option("--json", "print a JSON line with each text and its score");
 command("doctor", "", "what this machine can run, and how to add the rest").option(...JSON_OPTION);
 command("gc", "", "remove runs that are no longer used")
   .option("--journal", "also remove the stored replies and scores, which were paid for")
@@ -70,6 +84,10 @@ command("task", "<file> <phase> <index>", "one task of a job", true).option(
 
 function fail(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  if (error instanceof Interrupted) {
+    console.error(error.message);
+    return 130;
+  }
   // An error from the system, such as a full disk, is no bug of ours, and its message says enough.
   const isExplained = error instanceof UserError || (error as NodeJS.ErrnoException | undefined)?.syscall !== undefined;
   console.error(

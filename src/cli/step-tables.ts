@@ -29,7 +29,7 @@ export function statusTable(steps: StepProgress[]): string {
   const columns: Record<string, (step: StepStatus) => string> = {
     step: ({ step }) => step,
     uses: ({ uses }) => uses,
-    state: ({ state }) => state,
+    state: ({ state, progress }) => (progress?.share ? `${state} ${Math.floor(100 * progress.share)}%` : state),
     "rows in": ({ rows_in }) => count(rows_in),
     kept: ({ kept }) => count(kept),
     rejected: ({ rejected }) => count(rejected),

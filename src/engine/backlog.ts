@@ -128,13 +128,14 @@ export class RowBacklog<Request, Result> implements Backlog<Request, Result> {
   }
 
   record(ticket: Ticket, result: Result): Promise<void> {
-    if (this.wants(ticket)) {
-      this.size--;
-      this.computed++;
-      this.cost += this.work.cost?.(result) ?? 0;
-      this.context.progress(this.computed, this.computed / (this.computed + this.size));
-    }
-    return this.journal.record(ticket, result);
+    if (!this.wants(ticket)) return this.journal.record(ticket, result);
+    this.size--;
+    this.computed++;
+    this.cost += this.work.cost?.(result) ?? 0;
+    // Progress comes second, since it is where an abort is noticed.
+    return this.journal
+      .record(ticket, result)
+      .then(() => this.context.progress(this.computed, this.computed / (this.computed + this.size)));
   }
 
   flush(): void {

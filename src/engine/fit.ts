@@ -5,8 +5,8 @@ import { fetchRows } from "../sql/transfer.ts";
 import { FIT_FILE } from "../store/project.ts";
 import { rowCount } from "../store/table.ts";
 import { readJsonCache, writeJson } from "../util/files.ts";
-import { applyStep, columnsRead, type PassStep, startStep } from "./shard.ts";
-import { type MainContext, type Registry, variantOf } from "./step.ts";
+import { applyStep, columnsRead, type PassStep, rowPhaseOf, startStep } from "./shard.ts";
+import { type MainContext, type Registry } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 
 /** SQL for a row's place in a step's random order: a number in [0, 1) from the seed, the step's name and an id. */
@@ -73,7 +73,7 @@ export async function fitStep(
   context: MainContext<unknown>,
   sample: (size: number) => Promise<Row[]>,
 ): Promise<unknown> {
-  const fit = variantOf(registry.get(step.uses)!, context.settings).rows!.fit;
+  const fit = rowPhaseOf(registry, step).fit;
   if (!fit) return undefined;
   const path = join(context.workDir, step.dir, FIT_FILE);
   let stored = readJsonCache<StoredFit>(path);

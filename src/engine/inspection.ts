@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Database, type Row } from "../sql/database.ts";
-import { identifier, jsonObjectOf, literal, type TypedColumn } from "../sql/quote.ts";
+import { identifier, isNumeric, jsonObjectOf, literal, type TypedColumn } from "../sql/quote.ts";
 import { type Collected, collectGarbage } from "../store/gc.ts";
 import { Project, type Run } from "../store/project.ts";
 import { type Trace, traceRow } from "../store/trace.ts";
@@ -29,16 +29,20 @@ export interface Answer {
   rows: AsyncIterable<Row[]>;
 }
 
-async function withDatabase<T>(pipeline: Pipeline, work: (database: Database) => Promise<T>): Promise<T> {
-  // Not in the work folder: looking must work where that is read-only.
+/** Its spill folder is not in the work folder: looking must work where that is read-only. */
+export async function openForReading(pipeline: Pipeline): Promise<{ database: Database; close(): void }> {
   const spillDir = mkdtempSync(join(tmpdir(), "corpusmith-"));
   const database = await Database.open(databaseOptions(pipeline, spillDir));
-  try {
-    return await work(database);
-  } finally {
+  const close = (): void => {
     database.close();
     rmSync(spillDir, { recursive: true, force: true });
-  }
+  };
+  return { database, close };
+}
+
+async function withDatabase<T>(pipeline: Pipeline, work: (database: Database) => Promise<T>): Promise<T> {
+  const { database, close } = await openForReading(pipeline);
+  return work(database).finally(close);
 }
 
 function usableRun({ status: { step, state }, run }: ResolvedStep, { onWarning }: InspectOptions): Run | undefined {
@@ -54,47 +58,66 @@ function usableRun({ status: { step, state }, run }: ResolvedStep, { onWarning }
   return run;
 }
 
+async function answerTo(database: Database, pipeline: Pipeline, sql: string, options: InspectOptions): Promise<Answer> {
+  const project = new Project(pipeline.workDir);
+  const steps = await resolveSteps(pipeline, project);
+  const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
+  for (const step of steps.filter(({ status }) => listsTables || mentions(sql, status.step))) {
+    const run = usableRun(step, options);
+    if (run) await createViews(database, project, run);
+  }
+  const relation = userQuery(sql);
+  const columns = await database.describe(`FROM ${relation}`).catch((error: Error) => {
+    const unrun = steps.find(
+      ({ run, status }) =>
+        !run && new RegExp(`name "?${status.step}(_rejected)?"? does not exist`, "i").test(error.message),
+    );
+    if (unrun)
+      throw new UserError(`"${unrun.status.step}" has not run yet. Run "corpusmith run ${unrun.status.step}" first.`);
+    if (/^Catalog Error: Table/.test(error.message)) {
+      throw new UserError(
+        `${error.message.split("\n")[0]} The steps are ${steps.map(({ status }) => status.step).join(", ")}.`,
+      );
+    }
+    throw error;
+  });
+  async function* json(): AsyncGenerator<string[]> {
+    for await (const batch of database.batches<[string]>(`SELECT ${jsonObjectOf(columns)} FROM ${relation}`))
+      yield batch.flat();
+  }
+  async function* rows(): AsyncGenerator<Row[]> {
+    for await (const batch of database.batches(`FROM ${relation}`)) {
+      yield batch.map((values) => Object.fromEntries(columns.map(({ name }, index) => [name, values[index]])));
+    }
+  }
+  return { columns, json: json(), rows: rows() };
+}
+
 /** Runs one SELECT over the steps' views, and gives `use` its result while the database is open. */
-export async function query<T>(
+export function query<T>(
   pipeline: Pipeline,
   sql: string,
   use: (answer: Answer) => Promise<T>,
   options: InspectOptions = {},
 ): Promise<T> {
-  const project = new Project(pipeline.workDir);
-  const steps = await resolveSteps(pipeline, project);
-  const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
-  return withDatabase(pipeline, async (database) => {
-    for (const step of steps.filter(({ status }) => listsTables || mentions(sql, status.step))) {
-      const run = usableRun(step, options);
-      if (run) await createViews(database, project, run);
-    }
-    const relation = userQuery(sql);
-    const columns = await database.describe(`FROM ${relation}`).catch((error: Error) => {
-      const unrun = steps.find(
-        ({ run, status }) =>
-          !run && new RegExp(`name "?${status.step}(_rejected)?"? does not exist`, "i").test(error.message),
-      );
-      if (unrun)
-        throw new UserError(`"${unrun.status.step}" has not run yet. Run "corpusmith run ${unrun.status.step}" first.`);
-      if (/^Catalog Error: Table/.test(error.message)) {
-        throw new UserError(
-          `${error.message.split("\n")[0]} The steps are ${steps.map(({ status }) => status.step).join(", ")}.`,
-        );
-      }
-      throw error;
-    });
-    async function* json(): AsyncGenerator<string[]> {
-      for await (const batch of database.batches<[string]>(`SELECT ${jsonObjectOf(columns)} FROM ${relation}`))
-        yield batch.flat();
-    }
-    async function* rows(): AsyncGenerator<Row[]> {
-      for await (const batch of database.batches(`FROM ${relation}`)) {
-        yield batch.map((values) => Object.fromEntries(columns.map(({ name }, index) => [name, values[index]])));
-      }
-    }
-    return use({ columns, json: json(), rows: rows() });
-  });
+  return withDatabase(pipeline, async (database) => use(await answerTo(database, pipeline, sql, options)));
+}
+
+/**
+ * Streams the rows of a query, of any number.
+ * @example for await (const row of iterate(pipeline, "FROM filtered")) console.log(row.id);
+ */
+export async function* iterate<T = Row>(
+  pipeline: Pipeline,
+  sql: string,
+  options: InspectOptions = {},
+): AsyncGenerator<T> {
+  const { database, close } = await openForReading(pipeline);
+  try {
+    for await (const batch of (await answerTo(database, pipeline, sql, options)).rows) yield* batch as T[];
+  } finally {
+    close();
+  }
 }
 
 export interface ColumnSummary extends TypedColumn {
@@ -129,21 +152,19 @@ export async function overview(
     const columns = await database.describe(`FROM ${view}`);
     const summaries = columns.map(({ name, type }) => {
       const column = identifier(name);
-      const isNumber = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\))$/.test(type);
-      const measure = type === "VARCHAR" ? `length(${column})` : isNumber ? `${column}::DOUBLE` : "NULL::DOUBLE";
+      const measure =
+        type === "VARCHAR" ? `length(${column})` : isNumeric({ name, type }) ? `${column}::DOUBLE` : "NULL::DOUBLE";
       return `{name: ${literal(name)}, type: ${literal(type)}, nulls: count(*) - count(${column}), min: min(${measure}), mean: avg(${measure}), max: max(${measure})}`;
     });
     const [totals] = await database.rows(
       `SELECT count(*) AS rows, ${summaries.map((each, index) => `${each} AS c${index}`).join(", ")} FROM ${view}`,
     );
-    const first = await database.rows<{ json: string }>(
-      `SELECT ${jsonObjectOf(columns)} AS json FROM ${view} LIMIT ${options.rows ?? 5}`,
-    );
+    const first = await database.jsonRows(columns, `${view} LIMIT ${options.rows ?? 5}`);
     return {
       step,
       rows: totals!.rows as number,
       columns: columns.map((_, index) => totals![`c${index}`] as ColumnSummary),
-      first: first.map(({ json }) => JSON.parse(json) as Row),
+      first,
       report: run.report,
     };
   });

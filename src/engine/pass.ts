@@ -25,7 +25,7 @@ async function countReasons({ database, plan }: Session, rejects?: Table): Promi
 }
 
 function wholeContext(session: Session, attempt: Attempt, table = attempt.input): JournaledContext<unknown> {
-  const { plan, database, emit, threads, retryFailed, wait, part } = session;
+  const { plan, database, emit, threads, retryFailed, wait, part, signal } = session;
   const role = part?.phases.shards === undefined ? undefined : part.phase === "commit" ? "gather" : "share";
   const { step } = attempt;
   const { maxCost, steps } = plan.pipeline;
@@ -40,6 +40,7 @@ function wholeContext(session: Session, attempt: Attempt, table = attempt.input)
     threads,
     retryFailed: retryFailed && role !== "gather",
     wait,
+    signal,
     role,
     allowance: maxCost === undefined ? undefined : maxCost - sum(steps.filter((other) => other !== step).map(costOf)),
     inputs: step.inputs.map((name) => plan.runs.get(name)!),
@@ -52,7 +53,10 @@ function wholeContext(session: Session, attempt: Attempt, table = attempt.input)
       });
       return done;
     },
-    progress: (rows, share) => emit({ type: "progress", steps: [step.name], rows, share }),
+    progress(rows, share): void {
+      emit({ type: "progress", steps: [step.name], rows, share });
+      signal?.throwIfAborted();
+    },
     say: (message) => emit({ type: "message", step: step.name, message }),
   };
 }

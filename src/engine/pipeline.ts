@@ -10,6 +10,7 @@ import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
 import { type Resources, resourceSettings } from "./cluster/resources.ts";
 import { type ConfigSource, readConfigFile } from "./config-file.ts";
+import { stepFor } from "./custom-step.ts";
 import { type PlanContext, type Registry, type Step, variantOf } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
 import { formatKeyPath, type Problem, validate } from "./validation.ts";
@@ -35,7 +36,7 @@ export const projectSettings = z.strictObject({
 });
 
 export const commonSettings = z.object({
-  uses: z.string().describe("The kind of step."),
+  uses: z.string().describe("The kind of step, or the path of [a step of your own](library.md#a-step-of-your-own)."),
   from: z
     .union([z.string(), z.array(z.string()).min(1)])
     .optional()
@@ -84,7 +85,12 @@ function nameProblem(name: string, earlier: readonly string[]): string | undefin
 
 type ParsedStep = Omit<PipelineStep, "baseDir" | "workDir">;
 
-function parseStep(name: string, all: Record<string, unknown>, registry: Registry): ParsedStep | Problem[] {
+function parseStep(
+  name: string,
+  all: Record<string, unknown>,
+  find: (uses: string) => Step | undefined,
+  kinds: string[],
+): ParsedStep | Problem[] {
   const at: KeyPath = ["steps", name];
   const problem = (path: KeyPath, message: string): Problem[] => [{ path: [...at, ...path], message }];
   const names = Object.keys(all);
@@ -95,11 +101,16 @@ function parseStep(name: string, all: Record<string, unknown>, registry: Registr
   if (!isPlainObject(data) || typeof data.uses !== "string") {
     const nearMiss = isPlainObject(data) && Object.keys(data).find((key) => suggest(key, ["uses"]).startsWith("Did"));
     if (nearMiss && nearMiss !== "uses") return problem([nearMiss], `unknown key "${nearMiss}". Did you mean "uses"?`);
-    return problem([], `a step needs "uses", for example { uses: dedup }. ${suggest(name, [...registry.keys()])}`);
+    return problem([], `a step needs "uses", for example { uses: dedup }. ${suggest(name, kinds)}`);
   }
-  let definition = registry.get(data.uses);
-  if (!definition)
-    return problem(["uses"], `there is no step "${data.uses}". ${suggest(data.uses, [...registry.keys()])}`);
+  let definition: Step | undefined;
+  try {
+    definition = find(data.uses);
+  } catch (error) {
+    if (error instanceof SettingError) return problem(error.path, error.message);
+    throw error;
+  }
+  if (!definition) return problem(["uses"], `there is no step "${data.uses}". ${suggest(data.uses, kinds)}`);
 
   const whole = validate(z.strictObject({ ...commonSettings.shape, ...definition.settings.shape }), data, at);
   if (whole.problems.length > 0) return whole.problems;
@@ -134,7 +145,7 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
   const workDir = resolvePath(baseDir, project.work_dir ?? join("outputs", name));
   const steps: PipelineStep[] = [];
   for (const stepName of Object.keys(project.steps)) {
-    const parsed = parseStep(stepName, project.steps, registry);
+    const parsed = parseStep(stepName, project.steps, (uses) => stepFor(registry, uses, baseDir), [...registry.keys()]);
     if (Array.isArray(parsed)) problems.push(...parsed);
     else steps.push({ ...parsed, baseDir, workDir });
   }

@@ -13,5 +13,7 @@ export interface RunOptions {
   retryFailed?: boolean;
   /** Whether to wait for batch jobs, as it does by default. If not, a later run collects them. */
   wait?: boolean;
+  /** Stops the run at its next shard, batch or update. Replies on their way are kept, and the next run resumes. */
+  signal?: AbortSignal;
   onEvent?(event: RunEvent): void;
 }

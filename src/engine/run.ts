@@ -7,6 +7,8 @@ import { shardBytes } from "../store/writer.ts";
 import { acquireLock } from "../util/lock.ts";
 import { computeOnGpus } from "./cluster/gpu-workers.ts";
 import { assertNoLiveTasks } from "./cluster/slurm-client.ts";
+import type { RunEvent } from "./events.ts";
+import { LiveProgress } from "./live-progress.ts";
 import { checkColumnsAhead } from "./look-ahead.ts";
 import { runChain } from "./pass.ts";
 import { ancestorsOf, explainFailure, type Pipeline, type PipelineStep, stepNamed } from "./pipeline.ts";
@@ -44,7 +46,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions = {}):
 /** Opens what steps need, once the first of them has work to do, and closes it after. */
 export async function withSession<T>(
   plan: Plan,
-  { threads, retryFailed = false, wait = true, onEvent }: RunOptions,
+  { threads, retryFailed = false, wait = true, signal, onEvent }: RunOptions,
   spillDir: string,
   own: Pick<Session, "exclusively" | "part" | "estimates" | "waiting">,
   work: (open: () => Promise<Session>, pool: ThreadPool) => Promise<T>,
@@ -52,7 +54,7 @@ export async function withSession<T>(
   const { pipeline } = plan;
   const spill = join(pipeline.workDir, spillDir);
   const resources = databaseOptions(pipeline, join(spill, "main"), threads);
-  const pool = new ThreadPool(pipeline.registry, resources);
+  const pool = new ThreadPool(pipeline.registry, resources, signal);
   let session: Session | undefined;
   const open = async (): Promise<Session> => {
     if (session) return session;
@@ -67,15 +69,19 @@ export async function withSession<T>(
       threads: resources.threads,
       retryFailed,
       wait,
+      signal,
       emit: (event) => onEvent?.(event),
     };
     return session;
   };
+  const interrupt = (): void => session?.database.connection.interrupt();
+  signal?.addEventListener("abort", interrupt);
   try {
     return await work(open, pool);
   } catch (error) {
-    throw explainFailure(pipeline, error);
+    throw signal?.aborted ? signal.reason : explainFailure(pipeline, error);
   } finally {
+    signal?.removeEventListener("abort", interrupt);
     const closing = pool.close();
     session?.database.close();
     await closing;
@@ -96,7 +102,12 @@ export async function runSteps(
   options: RunOptions,
   estimates?: Map<string, Estimate>,
 ): Promise<Run[]> {
-  const { limit, refresh = false, retryFailed, onEvent } = options;
+  const { limit, refresh = false, retryFailed, signal } = options;
+  const live = new LiveProgress(pipeline.workDir);
+  const onEvent = (event: RunEvent): void => {
+    live.follow(event);
+    options.onEvent?.(event);
+  };
   const waiting = new Set<string>();
   const lock = await acquireLock(pipeline.workDir);
   const exclusively = async <T>(change: () => T): Promise<T> => {
@@ -108,39 +119,48 @@ export async function runSteps(
     await assertNoLiveTasks(pipeline.workDir);
     project = new Project(pipeline.workDir, estimates && SPILL_DIR);
     const plan = new Plan(pipeline, project, limit);
-    await withSession(plan, options, SPILL_DIR, { exclusively, estimates, waiting }, async (open, pool) => {
-      // A missing file of the last step should stop the run before the first step, not after hours.
-      for (const step of steps) {
-        await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh }));
-        await plan.filesOf(step);
-      }
-      for (const [index, step] of steps.entries()) {
-        if (plan.runs.has(step.name)) continue;
-        const isHeld = step.inputs.some((input) => waiting.has(input));
-        const current = isHeld ? undefined : await currentRun(plan, step, retryFailed);
-        if (current) {
-          plan.project.adopt(current);
-          onEvent?.({ type: "current", run: current });
-          continue;
+    await withSession(
+      plan,
+      { ...options, onEvent },
+      SPILL_DIR,
+      { exclusively, estimates, waiting },
+      async (open, pool) => {
+        // A missing file of the last step should stop the run before the first step, not after hours.
+        for (const step of steps) {
+          await inStep(step.name, () => step.definition.fetch?.({ ...step, refresh }));
+          await plan.filesOf(step);
         }
-        if (isHeld || (estimates && step.definition.isInPlace)) {
-          waiting.add(step.name);
-          continue;
+        for (const [index, step] of steps.entries()) {
+          if (plan.runs.has(step.name)) continue;
+          signal?.throwIfAborted();
+          const isHeld = step.inputs.some((input) => waiting.has(input));
+          const current = isHeld ? undefined : await currentRun(plan, step, retryFailed);
+          if (current) {
+            plan.project.adopt(current);
+            onEvent?.({ type: "current", run: current });
+            continue;
+          }
+          if (isHeld || (estimates && step.definition.isInPlace)) {
+            waiting.add(step.name);
+            continue;
+          }
+          if (step.definition.shape === "journaled")
+            await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
+          if (!limit && index < steps.length - 1)
+            pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
+          const session = await open();
+          plan.project.digests.save();
+          const part = estimates
+            ? undefined
+            : await inStep(step.name, () => computeOnGpus(pipeline, step, { ...options, threads: session.threads }));
+          await runChain({ ...session, part }, fusedSteps(steps.slice(index)));
         }
-        if (step.definition.shape === "journaled")
-          await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
-        if (!limit && index < steps.length - 1) pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
-        const session = await open();
-        plan.project.digests.save();
-        const part = estimates
-          ? undefined
-          : await inStep(step.name, () => computeOnGpus(pipeline, step, { ...options, threads: session.threads }));
-        await runChain({ ...session, part }, fusedSteps(steps.slice(index)));
-      }
-    });
+      },
+    );
     return [...plan.runs.values()];
   } finally {
     try {
+      live.end();
       project?.digests.save();
     } finally {
       lock.release();

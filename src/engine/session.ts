@@ -21,6 +21,7 @@ export interface Session {
   waiting: Set<string>;
   /** In a rehearsal, where the estimates go. */
   estimates?: Map<string, Estimate>;
+  signal?: AbortSignal;
   emit(event: RunEvent): void;
 }
 

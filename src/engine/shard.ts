@@ -11,7 +11,16 @@ import { type Part, RunWriter } from "../store/writer.ts";
 import type { Counts } from "../util/collections.ts";
 import { readJson, readJsonCache, writeJson } from "../util/files.ts";
 import { schemaAfter } from "./columns.ts";
-import { type Registry, type RowColumns, type RowFunction, type StepContext, type Verdict, variantOf } from "./step.ts";
+import { stepFor } from "./custom-step.ts";
+import {
+  type Registry,
+  type RowColumns,
+  type RowFunction,
+  type RowPhase,
+  type StepContext,
+  type Verdict,
+  variantOf,
+} from "./step.ts";
 import { inStep } from "./step-failure.ts";
 
 export const ROWS_LAYER = "rows";
@@ -68,6 +77,10 @@ export interface StartedStep extends PassStep {
   counts: Counts;
 }
 
+export function rowPhaseOf(registry: Registry, { uses, context }: PassStep): RowPhase<unknown, unknown> {
+  return variantOf(stepFor(registry, uses, context.baseDir)!, context.settings).rows!;
+}
+
 export function startStep(registry: Registry, workDir: string, step: PassStep): Promise<StartedStep> {
   return inStep(step.context.name, async () => {
     const fitted = readJson<{ fitted: unknown }>(join(workDir, step.dir, FIT_FILE))?.fitted;
@@ -75,10 +88,7 @@ export function startStep(registry: Registry, workDir: string, step: PassStep): 
       started.counts[what] = (started.counts[what] ?? 0) + times;
     };
     const started: StartedStep = { ...step, counts: {}, apply: () => [] };
-    started.apply = await variantOf(registry.get(step.uses)!, step.context.settings).rows!.start(
-      { ...step.context, count },
-      fitted,
-    );
+    started.apply = await rowPhaseOf(registry, step).start({ ...step.context, count }, fitted);
     return started;
   });
 }

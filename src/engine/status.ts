@@ -1,6 +1,6 @@
 import { Project, type Report, type Run } from "../store/project.ts";
 import { UserError } from "../util/errors.ts";
-import { lockHolder } from "../util/lock.ts";
+import { type Underway, underway } from "./live-progress.ts";
 import { explainFailure, type Pipeline } from "./pipeline.ts";
 import { Plan } from "./plan.ts";
 
@@ -20,6 +20,8 @@ export interface StepStatus extends Partial<Report> {
   run?: string;
   /** Why it cannot run as the config stands. */
   problem?: string;
+  /** While it runs on this project's own machine. */
+  progress?: Omit<Underway, "steps">;
 }
 
 export interface ResolvedStep {
@@ -36,7 +38,8 @@ export async function resolveSteps(
   limit?: number,
 ): Promise<ResolvedStep[]> {
   const plan = new Plan(pipeline, project, limit);
-  let isRunning = lockHolder(pipeline.workDir) !== undefined;
+  const live = underway(pipeline.workDir);
+  let isStarting = live?.steps.length === 0;
   const resolved: ResolvedStep[] = [];
   for (const step of pipeline.steps) {
     let current: Run | undefined;
@@ -55,14 +58,15 @@ export async function resolveSteps(
     const run = latest?.partial && limit === undefined ? latest : (current ?? latest);
     let state: StepState = "pending";
     if (current && current === run) state = "done";
-    else if (isRunning) [state, isRunning] = ["running", false];
+    else if (isStarting || live?.steps.includes(step.name)) [state, isStarting] = ["running", false];
     else if (run && !(await project.isIntact(run))) state = "damaged";
     else if (run) state = run.partial ? "partial" : "stale";
     else if (project.manifest.steps[step.name]) state = "damaged";
+    const progress = state === "running" ? { rows: live!.rows, share: live!.share } : undefined;
     resolved.push({
       current,
       run,
-      status: { step: step.name, uses: step.definition.uses, state, run: run?.id, problem, ...run?.report },
+      status: { step: step.name, uses: step.definition.uses, state, run: run?.id, problem, progress, ...run?.report },
     });
   }
   return resolved;

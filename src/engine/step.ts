@@ -110,7 +110,7 @@ export interface TableContext<Settings, Fitted = undefined> extends MainContext<
   ancestors: Run[];
   /** Calls the step's `task` on each input, spread over the threads. */
   onWorkers<Result>(inputs: unknown[]): Promise<Result[]>;
-  /** Reports rows done, and the share of the work that they are, where that is known. */
+  /** Reports rows done, and the share of the work that they are, where that is known. Throws if the run was aborted. */
   progress(rows: number, share?: number): void;
 }
 
@@ -127,6 +127,8 @@ export interface JournaledContext<Settings> extends TableContext<Settings> {
   retryFailed: boolean;
   /** Wait for work that is under way elsewhere. */
   wait: boolean;
+  /** Ends such a wait. */
+  signal?: AbortSignal;
   /** Where processes share the step: this one computes a share, or only gathers results and needs no device. */
   role?: "share" | "gather";
   /** What the project's `max_cost` leaves for this step. */

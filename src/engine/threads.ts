@@ -88,6 +88,7 @@ export class ThreadPool {
   constructor(
     private readonly registry: Registry,
     private readonly options: DatabaseOptions,
+    private readonly signal?: AbortSignal,
   ) {}
 
   /** Starts workers for this many shards now, so that they are ready when the shards are. */
@@ -119,11 +120,16 @@ export class ThreadPool {
         };
         thread.on("message", listen).postMessage(job);
       });
+    const takeRest = (): number => Atomics.store(job.taken, 0, work.items.length);
+    this.signal?.throwIfAborted();
+    this.signal?.addEventListener("abort", takeRest);
     const helping = this.workers.slice(0, Math.max(0, work.items.length - 1));
     const lanes = await Promise.allSettled([
       ...helping.map(({ thread, died }) => Promise.race([onWorker(thread), died])),
       takeItems(this.registry, database, job, onResult as Listener),
     ]);
+    this.signal?.removeEventListener("abort", takeRest);
+    this.signal?.throwIfAborted();
     for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
   }
 

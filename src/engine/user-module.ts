@@ -1,7 +1,10 @@
 /** Loads the user's own TypeScript or JavaScript. */
 import { readFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
-import { type KeyPath, messageOf, SettingError } from "../util/errors.ts";
+import type { Jiti } from "jiti";
+import type { Row } from "../sql/database.ts";
+import { type KeyPath, messageOf, SettingError, UserError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
 
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
@@ -25,13 +28,27 @@ export function moduleFiles(path: string, key: KeyPath): string[] {
   return [...files];
 }
 
+export function moduleLoader(path: string, virtualModules?: Record<string, unknown>): Jiti {
+  const { createJiti } = createRequire(import.meta.url)("jiti") as typeof import("jiti");
+  return createJiti(path, { moduleCache: false, fsCache: false, virtualModules });
+}
+
+export function unloadable(path: string, key: KeyPath, error: unknown): SettingError {
+  return new SettingError(key, `${path} cannot be loaded: ${messageOf(error)}`);
+}
+
+export function failureOnRow(row: Row, error: unknown): UserError {
+  const stack = error instanceof UserError ? "" : ((error as Error)?.stack ?? "");
+  const place = /\(?((?:\/|[A-Z]:\\).*:\d+):\d+\)?$/m.exec(stack)?.[1];
+  return new UserError(`the function failed on row ${row.id}${place ? `, at ${place}` : ""}: ${messageOf(error)}`);
+}
+
 export async function loadFunction<F>(path: string, name: string, key: KeyPath): Promise<F> {
-  const { createJiti } = await import("jiti");
   let exported: Record<string, unknown>;
   try {
-    exported = await createJiti(path, { moduleCache: false, fsCache: false }).import(path);
+    exported = await moduleLoader(path).import(path);
   } catch (error) {
-    throw new SettingError(key, `${path} cannot be loaded: ${messageOf(error)}`);
+    throw unloadable(path, key, error);
   }
   const functions = Object.keys(exported).filter((each) => typeof exported[each] === "function");
   const chosen = name === "default" && functions.length === 1 ? exported[functions[0]!] : exported[name];

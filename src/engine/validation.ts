@@ -1,7 +1,7 @@
 /** Checks config data against a schema, and words what is wrong for the person who typed it. */
 import type * as z from "zod";
 import { isPlainObject } from "../util/collections.ts";
-import type { KeyPath } from "../util/errors.ts";
+import { ConfigError, type KeyPath, SettingError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
 
 export interface Problem {
@@ -76,4 +76,17 @@ export function validate<T>(schema: z.ZodType<T>, data: unknown, path: KeyPath):
 /** ["steps", "raw", "sources", 0] as "steps.raw.sources[0]". */
 export function formatKeyPath(path: KeyPath): string {
   return path.map((key, index) => (typeof key === "number" ? `[${key}]` : index > 0 ? `.${key}` : key)).join("");
+}
+
+/** Checks the options of a library call, and words a mistake as one in a config would be. */
+export async function withOptions<T, R>(
+  schema: z.ZodType<T>,
+  given: unknown,
+  use: (options: T) => Promise<R>,
+): Promise<R> {
+  const refusal = ({ path, message }: Problem): ConfigError =>
+    new ConfigError([formatKeyPath(path), message].filter(Boolean).join(": "));
+  const { value, problems } = validate(schema, given, []);
+  if (problems[0]) throw refusal(problems[0]);
+  return use(value!).catch((error: unknown) => Promise.reject(error instanceof SettingError ? refusal(error) : error));
 }

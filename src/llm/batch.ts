@@ -178,12 +178,9 @@ export class Batches {
     const isFull = QUEUE_IS_FULL.test(state.failure ?? "");
     const hasFailed = state.failure !== undefined && missing.size === ids.length;
     const lost = state.wasCancelled || hasFailed ? [] : [...missing.keys()];
-    for (const id of lost.filter((each) => (this.losses.get(each) ?? 0) >= model.max_retries)) {
-      void backlog.record(
-        ticketOf(id)!,
-        missing.get(id) ?? failedReply(`Its job ended as "${state.state}" with no result for it.`),
-      );
-    }
+    const givenUp = lost.filter((each) => (this.losses.get(each) ?? 0) >= model.max_retries);
+    const unanswered = failedReply(`Its job ended as "${state.state}" with no result for it.`);
+    await Promise.all(givenUp.map((id) => backlog.record(ticketOf(id)!, missing.get(id) ?? unanswered)));
     backlog.flush();
     this.countLosses(lost);
     if (lost.length === 0) forgetJob(workDir, job);
@@ -213,11 +210,11 @@ export class Batches {
 
   /** Waits until a job ends, unless none is awaited or the run is not to wait. Returns whether one did. */
   async waitForOne(): Promise<boolean> {
-    const { wait, say } = this.sending;
+    const { wait, say, signal } = this.sending;
     if (!wait || this.awaited === 0) return false;
     say(`waiting for ${plural(this.awaited, "job")}. You can stop this at any time: the next run collects them.`);
     for (let pause = POLL_MS.first; ; pause = Math.min(POLL_MS.most, pause * 1.3)) {
-      await sleep(pause);
+      await sleep(pause, undefined, { signal });
       if (await this.poll()) return true;
     }
   }

@@ -19,15 +19,17 @@ export async function readResultFiles(sending: Sending): Promise<void> {
   const failures: Parameters<typeof backlog.record>[] = [];
   for (const path of filesOf(sending, "results")) {
     for await (const results of resultsIn(protocol.batch, { name: path, bytes: () => createReadStream(path) })) {
+      const writes: Promise<void>[] = [];
       for (const { ticket, reply } of results) {
         if (!ticket) count("results_with_unknown_id");
         // A request that failed in one file may have its reply in a later one.
         else if (reply.fault?.reason === "request_failed") failures.push([ticket, reply]);
         else {
           backlog.expect(ticket);
-          void backlog.record(ticket, { ...reply, isBatch: true });
+          writes.push(backlog.record(ticket, { ...reply, isBatch: true }));
         }
       }
+      await Promise.all(writes);
       backlog.flush();
     }
   }

@@ -188,7 +188,7 @@ async function sendWithin(budget: Budget, sender: OnlineSender, { cost }: Sendin
 }
 
 export async function sendOnline(sending: Sending, tasks: AsyncIterator<ChatTask>): Promise<Stop | undefined> {
-  const { model, budget } = sending;
+  const { model, budget, signal } = sending;
   const concurrency = model.concurrency ?? DEFAULT_CONCURRENCY;
   const agent = await newAgent(model.timeout);
   const sender = new OnlineSender(sending, agent, concurrency);
@@ -208,7 +208,13 @@ export async function sendOnline(sending: Sending, tasks: AsyncIterator<ChatTask
       sender.servers.close();
     }
   };
+  const abort = (): void => {
+    errors.push(signal!.reason);
+    sender.servers.close();
+  };
+  signal?.addEventListener("abort", abort);
   await Promise.all(Array.from({ length: concurrency * sender.servers.all.length }, lane));
+  signal?.removeEventListener("abort", abort);
   sender.servers.close();
   await agent.close();
   if (errors.length > 0) throw errors[0];

@@ -16,6 +16,7 @@ export interface Sending {
   /** Absent where there is no cap. */
   budget?: Budget;
   wait: boolean;
+  signal?: AbortSignal;
   cost(reply: Reply): number;
   count(what: string, times?: number): void;
   say(message: string): void;

@@ -7,8 +7,9 @@ import {
   type JS,
   JSDuckDBValueConverter,
 } from "@duckdb/node-api";
+import { isInteger, isSafeNumber, parse } from "lossless-json";
 import { messageOf, UserError } from "../util/errors.ts";
-import type { TypedColumn } from "./quote.ts";
+import { jsonObjectOf, type TypedColumn } from "./quote.ts";
 
 export type Row = Record<string, unknown>;
 
@@ -113,6 +114,14 @@ export class Database {
       }
       return rows as T[];
     });
+  }
+
+  /** Rows as JSON has them, dates as text included. An integer that a number cannot hold is a bigint. */
+  async jsonRows(columns: readonly TypedColumn[], from: string): Promise<Row[]> {
+    const exact = (text: string): number | bigint =>
+      isInteger(text) && !isSafeNumber(text) ? BigInt(text) : Number(text);
+    const found = await this.rows<{ json: string }>(`SELECT ${jsonObjectOf(columns)} AS json FROM ${from}`);
+    return found.map(({ json }) => parse(json, null, exact) as Row);
   }
 
   /** The first column of the first row. */

@@ -24,6 +24,10 @@ export interface TypedColumn {
   type: string;
 }
 
+export function isNumeric({ type }: TypedColumn): boolean {
+  return /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\))$/.test(type);
+}
+
 /** One JSON object for a row. JSON has no NaN or infinity, so those become null. */
 export function jsonObjectOf(columns: readonly TypedColumn[]): string {
   const entries = columns.map(({ name, type }) => {

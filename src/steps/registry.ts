@@ -12,9 +12,11 @@ import { normalize } from "./curate/normalize.ts";
 import { split } from "./curate/split.ts";
 import { map } from "./escape/map.ts";
 import { sql } from "./escape/sql.ts";
+import { compose } from "./fluency/compose.ts";
+import { evaluate } from "./fluency/evaluate.ts";
+import { perturb } from "./fluency/perturb.ts";
 import { score } from "./fluency/score.ts";
-import { FLUENCY_STEPS } from "./fluency/steps.ts";
-import { TRAINING_STEPS } from "./fluency/training-steps.ts";
+import { train } from "./fluency/train.ts";
 import { exportStep } from "./release/export.ts";
 import { select } from "./release/select.ts";
 import { generate } from "./synthesize/generate.ts";
@@ -37,9 +39,11 @@ const STEPS = [
   generate,
   validate,
   judge,
-  ...FLUENCY_STEPS,
+  perturb,
   score,
-  ...TRAINING_STEPS,
+  compose,
+  train,
+  evaluate,
   attribute,
   select,
   exportStep,

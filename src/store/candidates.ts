@@ -1,4 +1,5 @@
 /** The columns that `perturb` adds, for the steps that read them. A table without them holds layer 0. */
+import { isNumeric } from "../sql/quote.ts";
 import { type Column, columnNamed, type Schema } from "./record.ts";
 
 /** Where a candidate stands among the perturbations of its source. */
@@ -45,7 +46,5 @@ export function placeSql(schema: Pick<Schema, "columns">): Record<"layer" | "bas
 
 /** The numeric `score_<name>` columns. */
 export function scoreColumns<C extends Column>(schema: { columns: readonly C[] }): C[] {
-  return schema.columns.filter(
-    ({ name, type }) => /^score_./.test(name) && /^(DOUBLE|FLOAT|DECIMAL.*\)|\w*INT(EGER)?)$/.test(type),
-  );
+  return schema.columns.filter((column) => /^score_./.test(column.name) && isNumeric(column));
 }

@@ -69,13 +69,19 @@ export interface ViewOptions {
   withDropped?: boolean;
   /** Only this shard. */
   shard?: number;
+  /** A relation to read instead of a layer's parts. Those of all layers must hold the same rows, in order. */
+  standIn?(layer: Layer): string;
+}
+
+export function layerScan(workDir: string, { dir, name }: Layer, shards: Iterable<number>): string {
+  return parquetScan([...shards].map((shard) => join(workDir, dir, partName(name, shard))));
 }
 
 /** A parenthesized query for a table's rows, in order. */
 export function tableView(
   workDir: string,
   table: Table,
-  { columns, keyed, shard, withDropped }: ViewOptions = {},
+  { columns, keyed, shard, withDropped, standIn }: ViewOptions = {},
 ): string {
   const chosen = columns?.map((name) => columnNamed(table, name)!) ?? visibleColumns(table);
   const keyLayer = table.verdicts?.layer ?? 0;
@@ -87,8 +93,8 @@ export function tableView(
 
   const shards = shard === undefined ? [...table.storedRows.keys()] : [shard];
   const scans = [...new Set([keyLayer, ...chosen.flatMap(({ layers }) => layers)])].map((index) => {
-    const { dir, name } = table.layers[index]!;
-    return `${parquetScan(shards.map((each) => join(workDir, dir, partName(name, each))))} l${index}`;
+    const layer = table.layers[index]!;
+    return `${standIn?.(layer) ?? layerScan(workDir, layer, shards)} l${index}`;
   });
   const conditions = { kept: `l${keyLayer}.${KEPT}`, rejected: `l${keyLayer}.${REASON} IS NOT NULL` };
   const belongs = table.verdicts ? conditions[table.verdicts.show] : "true";

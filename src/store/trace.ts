@@ -1,10 +1,12 @@
 /** Follows one row through a project. */
+import { isDeepStrictEqual } from "node:util";
 import type { Database, Row } from "../sql/database.ts";
-import { jsonObjectOf, literal, literalList } from "../sql/quote.ts";
+import { literal, literalList } from "../sql/quote.ts";
 import { UserError } from "../util/errors.ts";
-import type { Project, Run } from "./project.ts";
-import { columnNamed, hasLineage, MEMBER_IDS, textColumns } from "./record.ts";
-import { PENDING, type Table, visibleColumns } from "./table.ts";
+import { baseScan, pickRows } from "./picked-rows.ts";
+import { type Project, type Run, tablesOf } from "./project.ts";
+import { columnNamed, hasLineage, LINEAGE, MEMBER_IDS, ROW_KEY, textColumns } from "./record.ts";
+import { PENDING, type Table } from "./table.ts";
 
 export interface Fate {
   step: string;
@@ -15,6 +17,8 @@ export interface Fate {
   detail?: string;
   /** The step changed the row's text. */
   edited?: boolean;
+  /** The columns that the step set or changed, but for the lineage columns. */
+  changed: string[];
   row: Row;
 }
 
@@ -29,75 +33,109 @@ export interface Trace {
   duplicates: string[];
 }
 
-export async function traceRow(database: Database, project: Project, runs: Run[], id: string): Promise<Trace> {
-  const traceable = runs.filter(({ table }) => hasLineage(table));
-  const tables = traceable.flatMap(({ table, rejects }) =>
-    rejects && hasLineage(rejects) ? [table, rejects] : [table],
-  );
-  const select = async <T>(table: Table, columns: string[], condition: string): Promise<T[]> =>
-    database.rows<T>(`FROM ${project.view(table, { columns })} WHERE ${condition}`);
+interface Link {
+  key: number;
+  id: string;
+  parent_id: string | null;
+}
 
+/** `links` has the stored rows of the id's root, and the rows made from those, under each base. */
+async function relativesOf(
+  database: Database,
+  bases: Map<string, Table>,
+  id: string,
+): Promise<Pick<Trace, "ancestors" | "descendants"> & { links: Map<string, Link[]> }> {
   let root: string | undefined;
-  for (const table of tables) {
-    root ??= (await select<{ root_id: string }>(table, ["id", "root_id"], `id = ${literal(id)}`))[0]?.root_id;
-  }
-  if (root === undefined) {
+  for (const base of bases.keys())
+    root ??= await database.value<string>(`SELECT root_id FROM ${base} WHERE id = ${literal(id)} LIMIT 1`);
+  if (root === undefined)
     throw new UserError(`No step has a row with the id ${id}. Find ids with: corpusmith sql "SELECT id FROM <step>"`);
-  }
-  const parents = new Map<string, string | null>();
-  const duplicates: string[] = [];
-  for (const table of tables) {
-    type Link = { id: string; parent_id: string | null };
-    for (const row of await select<Link>(table, ["id", "parent_id", "root_id"], `root_id = ${literal(root)}`)) {
-      parents.set(row.id, row.parent_id);
-    }
-    if (table.verdicts?.show === "rejected" && columnNamed(table, "duplicate_of")) {
-      for (const copy of await select<Link>(table, ["id", "duplicate_of"], `duplicate_of = ${literal(id)}`))
-        duplicates.push(copy.id);
-    }
-  }
+  const linksIn = (base: string, condition: string): Promise<Link[]> =>
+    database.rows<Link>(`SELECT ${ROW_KEY} AS key, id, parent_id FROM ${base} WHERE ${condition} ORDER BY 1`);
+  const links = new Map<string, Link[]>();
+  for (const base of bases.keys()) links.set(base, await linksIn(base, `root_id = ${literal(root)}`));
+
+  const parents = new Map([...links.values()].flat().map((link) => [link.id, link.parent_id]));
   const ancestorsOf = (start: string): string[] => {
     const chain: string[] = [];
     for (let next = parents.get(start); next && !chain.includes(next); next = parents.get(next)) chain.unshift(next);
     return chain;
   };
-  const ancestors = ancestorsOf(id);
-  const descendants = [...parents.keys()].filter((other) => ancestorsOf(other).includes(id));
+  const descendants = new Set([...parents.keys()].filter((other) => ancestorsOf(other).includes(id)));
   // A training pair descends from both its members, though only one is its parent.
-  for (const table of tables.filter((each) => columnNamed(each, MEMBER_IDS)?.by)) {
-    const isMember = `list_has_any(${MEMBER_IDS}, ${literalList([id, ...descendants])})`;
-    for (const row of await select<{ id: string }>(table, ["id", MEMBER_IDS], isMember))
-      if (row.id !== id && !descendants.includes(row.id)) descendants.push(row.id);
+  for (const [base, table] of bases) {
+    if (!columnNamed(table, MEMBER_IDS)?.by) continue;
+    const joined = await linksIn(base, `list_has_any(${MEMBER_IDS}, ${literalList([id, ...descendants])})`);
+    links.set(base, [...links.get(base)!, ...joined]);
+    for (const link of joined) if (link.id !== id) descendants.add(link.id);
   }
-  const family = literalList([...ancestors, id, ...descendants]);
-  const rowsIn = async (table?: Table): Promise<Row[]> => {
-    if (!table) return [];
-    const json = jsonObjectOf(visibleColumns(table));
-    const found = await database.rows<{ json: string }>(
-      `SELECT ${json} AS json FROM ${project.view(table)} WHERE id IN (SELECT unnest(${family})) ORDER BY id`,
-    );
-    return found.map((row) => JSON.parse(row.json) as Row);
-  };
+  return { ancestors: ancestorsOf(id), descendants: [...descendants], links };
+}
 
-  const fates: Fate[] = [];
-  for (const { step, uses, table, rejects, inputs } of traceable) {
-    const received = fates.filter((fate) => fate.step === inputs[0]?.step && fate.fate === "kept");
-    const kept = await rowsIn(table);
-    const rejected = await rowsIn(rejects);
-    for (const parent of received.filter((fate) => !kept.some((row) => row.id === fate.id))) {
-      if ([...kept, ...rejected].some((row) => row.parent_id === parent.id))
-        fates.push({ step, uses, id: parent.id, fate: "children", row: parent.row });
-    }
-    for (const row of kept) {
-      const before = received.find((fate) => fate.id === row.id)?.row;
-      const edited = before && textColumns(table).some((name) => before[name] !== row[name]);
-      fates.push({ step, uses, id: row.id as string, fate: "kept", edited: edited || undefined, row });
-    }
-    for (const row of rejected) {
-      const fate = row.reason === PENDING ? PENDING : "rejected";
-      const detail = (row.detail as string | null) ?? undefined;
-      fates.push({ step, uses, id: row.id as string, fate, reason: row.reason as string, detail, row });
-    }
+async function copiesOf(database: Database, project: Project, tables: Table[], id: string): Promise<string[]> {
+  const ids: string[] = [];
+  for (const table of tables) {
+    if (table.verdicts?.show !== "rejected" || !columnNamed(table, "duplicate_of")) continue;
+    const view = project.view(table, { keyed: true, columns: ["duplicate_of"] });
+    const keys = await database.value<number[] | null>(
+      `SELECT list(${ROW_KEY}) FROM ${view} WHERE duplicate_of = ${literal(id)}`,
+    );
+    if (!keys) continue;
+    const copies = `SELECT id FROM ${baseScan(project, table)} WHERE ${ROW_KEY} IN (${keys.join()}) ORDER BY ${ROW_KEY}`;
+    for (const copy of await database.rows<{ id: string }>(copies)) ids.push(copy.id);
   }
-  return { id, ancestors, descendants, fates, duplicates };
+  return ids;
+}
+
+function fatesAt({ step, uses, table, inputs }: Run, kept: Row[], rejected: Row[], earlier: Fate[]): Fate[] {
+  const received = earlier.filter((fate) => fate.step === inputs[0]?.step && fate.fate === "kept");
+  const rowWith = (id: unknown): Row | undefined => received.find((fate) => fate.id === id)?.row;
+  const fateOf = (row: Row): Pick<Fate, "step" | "uses" | "id" | "changed" | "row"> => {
+    const before = rowWith(row.id) ?? rowWith(row.parent_id) ?? {};
+    const isChanged = (name: string): boolean => row[name] !== null && !isDeepStrictEqual(row[name], before[name]);
+    const changed = Object.keys(row).filter((name) => !LINEAGE.includes(name) && isChanged(name));
+    return { step, uses, id: row.id as string, changed, row };
+  };
+  const isReplaced = ({ id }: Fate): boolean =>
+    !kept.some((row) => row.id === id) && [...kept, ...rejected].some((row) => row.parent_id === id);
+  return [
+    ...received.filter(isReplaced).map(({ row }): Fate => ({ ...fateOf(row), fate: "children" })),
+    ...kept.map((row): Fate => {
+      const own = fateOf(row);
+      const edited = rowWith(row.id) && textColumns(table).some((name) => own.changed.includes(name));
+      return { ...own, fate: "kept", edited: edited || undefined };
+    }),
+    ...rejected.map(
+      (row): Fate => ({
+        ...fateOf(row),
+        fate: row.reason === PENDING ? PENDING : "rejected",
+        reason: row.reason as string,
+        detail: (row.detail as string | null) ?? undefined,
+      }),
+    ),
+  ];
+}
+
+/** Only the first `followed` descendants get their fates. */
+export async function traceRow(
+  database: Database,
+  project: Project,
+  runs: Run[],
+  id: string,
+  followed = Infinity,
+): Promise<Trace> {
+  const traceable = runs.filter(({ table }) => hasLineage(table));
+  const tables = traceable.flatMap(tablesOf).filter(hasLineage);
+  const bases = new Map(tables.map((table) => [baseScan(project, table), table]));
+  const { ancestors, descendants, links } = await relativesOf(database, bases, id);
+  const family = new Set([...ancestors, id, ...descendants.slice(0, followed)]);
+  const picks = tables.map((table) => {
+    const own = links.get(baseScan(project, table))!.filter((link) => family.has(link.id));
+    return { table, keys: [...new Set(own.map(({ key }) => key))] };
+  });
+  const picked = await pickRows(database, project, picks);
+  const rowsIn = (table?: Table): Row[] => picked[tables.indexOf(table!)] ?? [];
+  const fates: Fate[] = [];
+  for (const run of traceable) fates.push(...fatesAt(run, rowsIn(run.table), rowsIn(run.rejects), fates));
+  return { id, ancestors, descendants, fates, duplicates: await copiesOf(database, project, tables, id) };
 }

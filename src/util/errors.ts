@@ -8,6 +8,8 @@ export class ConfigError extends UserError {
   override name = "ConfigError";
 }
 
+export class Interrupted extends UserError {}
+
 export type KeyPath = (string | number)[];
 
 /** A step's complaint about one of its settings. The engine adds the config file and line. */

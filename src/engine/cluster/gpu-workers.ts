@@ -43,6 +43,9 @@ export async function computeOnGpus(
       stdio: ["ignore", "ignore", "pipe", "ipc"],
     });
     const ended = once(child, "close");
+    const stop = (): boolean => child.kill();
+    options.signal?.addEventListener("abort", stop);
+    child.once("close", () => options.signal?.removeEventListener("abort", stop));
     for await (const lines of lineBatches({ name: "a worker's log", bytes: () => child.stderr! })) {
       for (const line of lines)
         options.onEvent?.({

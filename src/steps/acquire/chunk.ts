@@ -11,7 +11,7 @@ const DEFAULT_CHARACTERS = 4000;
 /** No real tokenizer gets more into a token on average, so a longer text need not be counted to know that it is too long. */
 const MAX_CHARACTERS_A_TOKEN = 40;
 
-const settings = z
+export const settings = z
   .strictObject({
     characters: z.int().min(1).optional().describe(`The most characters in a chunk. Default: ${DEFAULT_CHARACTERS}.`),
     tokens: z.int().min(1).optional().describe("Instead, the most tokens in a chunk."),

@@ -18,7 +18,7 @@ import { readParcel } from "./read-parcel.ts";
 import { datasetName, languageList, pathsByLanguage, pathsOf, type Source, sourceSettings } from "./source.ts";
 import { restoreOrder, suffixRepeatedIds, withInferredLanguages } from "./unique-ids.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   languages: languageList.optional().describe("Two for pairs. One, or none, for documents."),
   sources: z
     .array(sourceSettings)

@@ -14,7 +14,7 @@ import { SettingError } from "../../util/errors.ts";
 import { formatCount, plural } from "../../util/units.ts";
 import { type ShiftedRun, StretchReader, shiftedRowsIn } from "./align-shifts.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   min_score: z
     .number()
     .min(0)

@@ -10,7 +10,7 @@ import { type KeyPath, SettingError } from "../../util/errors.ts";
 
 const names = z.union([z.string(), z.array(z.string()).min(1)]);
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   against: names.describe("The steps that hold the benchmarks."),
   ngram: z.int().min(2).max(100).default(12).describe("How many words in a row a text must share with an item."),
   min_words: z

@@ -8,7 +8,7 @@ import { sidesReader } from "../../store/sides.ts";
 import { fold } from "../../text/fold.ts";
 import { rejectCopies } from "./copies.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   columns: z.array(z.string()).min(1).optional().describe("Compare these columns instead of the text."),
 });
 

@@ -20,7 +20,7 @@ import { MARKUP_REMOVED } from "./normalize.ts";
 
 const idList = z.union([z.array(z.string()), z.string()]).default([]);
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   ...ruleSettings,
   rule_sets: z
     .union([z.enum(RULE_SETS), z.array(z.enum(RULE_SETS))])

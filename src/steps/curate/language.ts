@@ -15,7 +15,7 @@ import { sameLanguage } from "../../text/language-tags.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   languages: z
     .array(z.string())
     .min(1)

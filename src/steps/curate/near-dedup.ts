@@ -8,7 +8,7 @@ import { bandingFor, MinHasher, maxSketchDistance, Shingles } from "../../text/m
 import { rejectCopies } from "./copies.ts";
 import { verifyCandidates } from "./near-dedup-verify.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   threshold: z
     .number()
     .min(0.3)

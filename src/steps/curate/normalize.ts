@@ -10,7 +10,7 @@ export const MARKUP_REMOVED = "markup_removed";
 
 const on = (description: string): z.ZodDefault<z.ZodBoolean> => z.boolean().default(true).describe(description);
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   mojibake: on('Repair UTF-8 that was read as Windows-1252, such as "cafÃ©".'),
   html: on("Remove HTML tags, comments, scripts and styles."),
   entities: on("Decode entities that end in a semicolon, such as `&amp;`."),

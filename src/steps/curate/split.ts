@@ -19,7 +19,7 @@ const names = z
   .transform((given) => toArray(given))
   .optional();
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   dev: heldOutSettings
     .optional()
     .describe("Rows, a fraction below 1, or a mapping. Default: 5% of the rows, at most 2,000."),

@@ -3,7 +3,7 @@ import { stringify } from "lossless-json";
 import * as z from "zod";
 import { rowRandom } from "../../engine/row-random.ts";
 import { defineStep, type StepContext, type TableContext, type Verdict } from "../../engine/step.ts";
-import { loadFunction, moduleFiles } from "../../engine/user-module.ts";
+import { failureOnRow, loadFunction, moduleFiles } from "../../engine/user-module.ts";
 import { resolvePath } from "../../formats/paths.ts";
 import type { Row } from "../../sql/database.ts";
 import { identifier, literal } from "../../sql/quote.ts";
@@ -19,9 +19,9 @@ import {
 } from "../../store/record.ts";
 import { DETAIL, REASON, visibleColumns } from "../../store/table.ts";
 import { isPlainObject } from "../../util/collections.ts";
-import { messageOf, SettingError, UserError } from "../../util/errors.ts";
+import { SettingError } from "../../util/errors.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   module: z
     .string()
     .min(1)
@@ -101,8 +101,7 @@ async function callFor(row: Row, call: MapFunction, { seed, name, settings }: St
       random,
     });
   } catch (error) {
-    const place = /\(?((?:\/|[A-Z]:\\).*:\d+):\d+\)?$/m.exec((error as Error)?.stack ?? "")?.[1];
-    throw new UserError(`the function failed on row ${row.id}${place ? `, at ${place}` : ""}: ${messageOf(error)}`);
+    throw failureOnRow(row, error);
   }
   return { set: outcomeOf(result, given, row) };
 }

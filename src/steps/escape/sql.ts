@@ -10,7 +10,7 @@ import { createViews, mentions, userQuery } from "../../store/views.ts";
 import { SettingError } from "../../util/errors.ts";
 import { plural } from "../../util/units.ts";
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   query: z.string().min(1).describe("One SELECT in DuckDB's dialect."),
 });
 type Settings = z.infer<typeof settings>;

@@ -25,7 +25,11 @@ export const perturbSettings = z
       .describe(
         "A `single` method makes one edit. A `sampled` one makes from 1 up to one for each 500 characters, at most 5.",
       ),
-    operations: z.array(z.string()).min(1).optional().describe("Uses only these. The default is all of the method's."),
+    operations: z
+      .array(z.string())
+      .min(1)
+      .optional()
+      .describe("Uses only these. The default is all, but for the four traditional ones that must be named."),
     copies: z.int().min(1).max(1000).default(1).describe("How many children to make from each row."),
     language: z.string().min(2).optional().describe("The default is the input's language, or else English."),
     unimorph: z

@@ -28,7 +28,7 @@ import type { Method, MethodSettings } from "./score-settings.ts";
 export const NEEDS_REFERENCE: Method[] = ["gptscore", "bertscore", "chrf", "embedding"];
 
 /** Enough text to fill several batches, and little enough that a killed run loses little. */
-const CHARACTERS_AT_ONCE = 100_000;
+const CHARACTERS_AT_ONCE = 24_000;
 const GPTSCORE_PROMPT =
   "Here is a text.\n\n{{ reference }}\n\nHere is the same text in fluent, grammatical and natural language.\n\n";
 const FLUENCY_RUBRIC = `Rate fluency alone: grammar, word choice, and how smoothly each sentence leads to the next. Leave aside truth, topic and length.

@@ -1,30 +1,43 @@
-/** A trained scorer outside any pipeline: for a program's own texts, a file or a stream. */
+/** A scoring model outside any pipeline: for a program's own texts, a file or a stream. */
 import { createReadStream, existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import type { Pipeline } from "../../engine/pipeline.ts";
-import { formatKeyPath, validate } from "../../engine/validation.ts";
+import { withOptions } from "../../engine/validation.ts";
 import { openInputFiles } from "../../formats/input-file.ts";
 import { field } from "../../formats/labelled/fields.ts";
 import { lineBatches } from "../../formats/lines.ts";
 import { RECORD_FILE, recordsOf } from "../../formats/records.ts";
 import { isUnscored } from "../../nn/inference/text-scorer.ts";
 import { Project } from "../../store/project.ts";
-import { ConfigError, SettingError, UserError } from "../../util/errors.ts";
+import { ConfigError, UserError } from "../../util/errors.ts";
+import { NEEDS_REFERENCE } from "./score-methods.ts";
 import { modelOfRun, openScorer } from "./score-models.ts";
 import { methodFields } from "./score-settings.ts";
 
-const { long_texts, max_tokens, batch_tokens, device, precision } = methodFields;
+const { long_texts, max_tokens, batch_tokens, device, precision, label, layer, prefix } = methodFields;
+const method = z.enum(["scorer", "perplexity", "classifier", "embedding", "bertscore"]).default("scorer");
 const threads = z.int().min(1).default(availableParallelism());
-const options = z.strictObject({ long_texts, max_tokens, batch_tokens, device, precision, threads });
+const options = z.strictObject({
+  method,
+  long_texts,
+  max_tokens,
+  batch_tokens,
+  device,
+  precision,
+  label,
+  layer,
+  prefix,
+  threads,
+});
 
 /** As in the `score` step. With `pipeline`, the model may be named by its step. */
 export type ScorerOptions = z.input<typeof options> & { pipeline?: Pipeline };
 
 export interface Scorer {
-  /** Higher is better. An empty text gets null, and so does one that `long_texts` rejects. */
-  score(texts: readonly string[]): Promise<(number | null)[]>;
+  /** Higher is better. An empty text gets null, as does one that `long_texts` rejects. `embedding` and `bertscore` need references. */
+  score(texts: readonly string[], references?: readonly string[]): Promise<(number | null)[]>;
   close(): Promise<void>;
 }
 
@@ -38,30 +51,27 @@ function modelOfStep({ workDir }: Pipeline, step: string): string {
  * Loads a scorer by its folder, its name on the Hub, or its step.
  * @example await (await loadScorer("my-scorer")).score(["She walks home.", "She walk home."])
  */
-export async function loadScorer(model: string, { pipeline, ...given }: ScorerOptions = {}): Promise<Scorer> {
-  const { value, problems } = validate(options, given, []);
-  if (!value) throw new ConfigError(`${formatKeyPath(problems[0]!.path)}: ${problems[0]!.message}`);
-  // With no project to keep a Hub model's revision in, each call settles it anew.
-  const workDir = mkdtempSync(join(tmpdir(), "corpusmith-"));
-  const quiet = { progress: (): void => {}, note: (): void => {}, finding: (): void => {} };
-  try {
+export function loadScorer(model: string, { pipeline, ...given }: ScorerOptions = {}): Promise<Scorer> {
+  return withOptions(options, given, async (chosen) => {
     const place = pipeline?.steps.some(({ name }) => name === model) ? modelOfStep(pipeline, model) : model;
-    const settings = { ...value, method: "scorer" as const, model: place };
-    const scorer = await openScorer({ name: model, settings, baseDir: ".", workDir, threads: value.threads, ...quiet });
-    const score: Scorer["score"] = async (texts) => {
-      const distinct = [...new Set(texts)].filter((text) => text.trim() !== "");
-      const results = await scorer.score(distinct.map((text) => ({ text })));
-      const scores = new Map(
-        results.map((result, index) => [distinct[index], isUnscored(result) ? null : result.score]),
-      );
-      return texts.map((text) => scores.get(text) ?? null);
+    // With no project to keep a Hub model's revision in, each call settles it anew.
+    const workDir = mkdtempSync(join(tmpdir(), "corpusmith-"));
+    const quiet = { progress: (): void => {}, note: (): void => {}, finding: (): void => {} };
+    const context = { name: model, settings: { ...chosen, model: place }, baseDir: ".", workDir, ...quiet };
+    const scorer = await openScorer({ ...context, threads: chosen.threads }).finally(() =>
+      rmSync(workDir, { recursive: true, force: true }),
+    );
+    const score: Scorer["score"] = async (texts, references) => {
+      if (NEEDS_REFERENCE.includes(chosen.method) && references?.length !== texts.length)
+        throw new ConfigError(`The method "${chosen.method}" needs a reference for each text.`);
+      const places = [...texts.keys()].filter((at) => texts[at]!.trim() !== "");
+      const results = await scorer.score(places.map((at) => ({ text: texts[at]!, reference: references?.[at] })));
+      const scores: (number | null)[] = texts.map(() => null);
+      for (const [index, result] of results.entries()) if (!isUnscored(result)) scores[places[index]!] = result.score;
+      return scores;
     };
     return { score, close: scorer.close };
-  } catch (error) {
-    throw error instanceof SettingError ? new ConfigError(`${formatKeyPath(error.path)}: ${error.message}`) : error;
-  } finally {
-    rmSync(workDir, { recursive: true, force: true });
-  }
+  });
 }
 
 async function* columnOf(path: string, column: string): AsyncGenerator<string[]> {

@@ -93,7 +93,8 @@ scorer: { uses: train, model: distilbert/distilbert-base-uncased, objective: pai
   shape: "table",
   settings: trainSettings,
   takesPlainTables: true,
-  ...modelHooks,
+  fetch: modelHooks.fetch,
+  files: modelHooks.files,
   isInPlace: (run, context) =>
     isWholeModel(join(context.workDir, run.report.findings.model as string)) && isPublished(run, context),
   async run(given) {

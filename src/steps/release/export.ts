@@ -59,7 +59,7 @@ const fields = z.strictObject({
       "Uploads the data files and the card to the Hugging Face Hub. Stages, reports and partial releases stay here.",
     ),
 });
-const settings = fields
+export const settings = fields
   .refine(({ layout, template }) => !(layout && template), {
     path: ["template"],
     message: 'give "layout" or "template", not both.',

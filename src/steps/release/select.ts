@@ -15,7 +15,7 @@ import { formatCount } from "../../util/units.ts";
 
 const names = z.union([z.string(), z.array(z.string()).min(1)]).optional();
 
-const settings = z
+export const settings = z
   .strictObject({
     by: z
       .string()

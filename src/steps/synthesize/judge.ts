@@ -10,7 +10,7 @@ import type { Row } from "../../sql/database.ts";
 import { columnNamed } from "../../store/record.ts";
 import { MissingValue } from "../../text/template.ts";
 
-const settings = z
+export const settings = z
   .strictObject({
     rubric: z
       .string()

@@ -37,7 +37,7 @@ const inFile = z.preprocess((data) => {
 
 export const variablesSetting = z.record(z.string(), z.union([z.string().min(1), ...inline.options]));
 
-const settings = z.strictObject({
+export const settings = z.strictObject({
   variables: variablesSetting.describe("For each new column, how it is drawn."),
   n: z.int().min(1).default(1).describe("Draws for each row. Several become children."),
 });

@@ -40,7 +40,7 @@ export const validationFields = {
   ...Object.fromEntries(NUMBERED.map((name) => [name, z.string().optional().meta({ isListed: false })])),
 };
 
-const settings = z
+export const settings = z
   .strictObject(validationFields)
   .refine((given) => given.compare_fields || given.vote || given.required.length + conditionsIn(given).length > 0, {
     message: 'give something to check: "compare_fields", "required", "vote" or "filters".',

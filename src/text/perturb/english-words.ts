@@ -38,6 +38,18 @@ const TOKEN = /[a-z]+(?=n['’]t\b)|n['’]t\b|(?<=[a-z])['’](?:s|re|ve|ll|d|m
 const FREE_BEFORE = /(?:^|\s)["'“‘(]*$/;
 const FREE_AFTER = /^(?:n['’]t)?[.,;:!?"”)]*(?:\s|$)/;
 
+/** A tag and an ending, with the dictionary's name for such words. The first that fits counts. */
+const CLASSES: [string, RegExp, string][] = [
+  ["NOUN", /[^s]s$/, "Plural"],
+  ["NOUN", /./, "Singular"],
+  ["VERB", /ed$/, "PastTense"],
+  ["VERB", /ing$/, "Gerund"],
+  ["VERB", /[^s]s$/, "PresentTense"],
+  ["VERB", /./, "Infinitive"],
+  ["ADJ", /./, "Adjective"],
+  ["ADV", /./, "Adverb"],
+];
+
 /** A word that the tagger knows, of the kind that an unknown one seems to be. */
 function standIn(word: string): string {
   if (/^\d/.test(word)) return "2";
@@ -54,6 +66,7 @@ export class EnglishWords {
   private readonly lookUp: (word: string) => unknown[] | null;
   private readonly model: ReturnType<Compromise["model"]>;
   private readonly transform: ReturnType<Compromise["methods"]>["two"]["transform"];
+  private readonly classes = new Map<string, string[]>();
   private readonly verbs = new Map<string, VerbForms>();
 
   constructor() {
@@ -117,6 +130,19 @@ export class EnglishWords {
 
   superlative(lemma: string): string | undefined {
     return this.attested(this.transform.adjective.toSuperlative(lemma, this.model));
+  }
+
+  /** The dictionary's words that can stand where this one does, by its tag and its ending. */
+  alike(word: string, tag: string): string[] {
+    const wordClass = CLASSES.find(([own, ending]) => own === tag && ending.test(word))?.[2];
+    if (!wordClass) return [];
+    if (!this.classes.has(wordClass)) {
+      const { lexicon } = this.model.one;
+      const isOne = (other: string): boolean =>
+        /^[a-z]{3,}$/.test(other) && `${lexicon[other]}` === wordClass && this.isKnown(other);
+      this.classes.set(wordClass, Object.keys(lexicon).filter(isOne));
+    }
+    return this.classes.get(wordClass)!;
   }
 
   /** Whether the inflector's dictionary gives a word a class that matches, such as `Adj` or `Uncountable`. */

@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Random } from "../../util/random.ts";
 import { applyEdits } from "./edits.ts";
-import { englishMorphology } from "./english.ts";
+import { englishEditors } from "./english.ts";
 import { Paradigms } from "./paradigms.ts";
 import { sentencesFrom } from "./sentences.ts";
 import { deletion, repetition, shuffle } from "./spans.ts";
 import { drawEdits } from "./traditional.ts";
 
-const english = englishMorphology();
+const english = englishEditors();
 const ALL = Object.entries({ repetition, deletion, shuffle, ...english });
 
 /** Every text that an editor makes of one sentence. */

@@ -10,7 +10,14 @@ export const TRADITIONAL_DIMENSIONS: Record<string, Dimension[]> = {
   shuffle: ["grammaticality", "clarity"],
   agreement: ["grammaticality"],
   inflection: ["grammaticality"],
+  misspelling: ["grammaticality"],
+  punctuation: ["grammaticality"],
+  function_word: ["grammaticality"],
+  word_choice: ["naturalness", "coherence"],
 };
+
+/** The others are used only when they are named. */
+export const USUAL_OPERATIONS = ["repetition", "deletion", "shuffle", "agreement", "inflection"];
 
 /** The two operations that depend on the language. */
 export type Morphology = Record<"agreement" | "inflection", Editor>;

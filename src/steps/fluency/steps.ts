@@ -1,4 +1,0 @@
-import { compose } from "./compose.ts";
-import { perturb } from "./perturb.ts";
-
-export const FLUENCY_STEPS = [perturb, compose];

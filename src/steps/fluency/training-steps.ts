@@ -1,4 +1,0 @@
-import { evaluate } from "./evaluate.ts";
-import { train } from "./train.ts";
-
-export const TRAINING_STEPS = [train, evaluate];

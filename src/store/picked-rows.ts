@@ -1,0 +1,49 @@
+/** Reads a few rows of large tables. It opens only their shards, and each layer once for all the tables that share it. */
+import { randomUUID } from "node:crypto";
+import type { Database, Row } from "../sql/database.ts";
+import type { Project } from "./project.ts";
+import { ROW_KEY, SHARD_SPAN } from "./record.ts";
+import { type Layer, layerScan, type Table, visibleColumns } from "./table.ts";
+
+/** Every stored row under a table, dropped ones included, with the lineage columns, which no later layer changes. */
+export function baseScan({ workDir }: Project, table: Table): string {
+  return layerScan(workDir, table.layers[0]!, table.storedRows.keys());
+}
+
+export interface Pick {
+  table: Table;
+  /** Values of `ROW_KEY`. */
+  keys: readonly number[];
+}
+
+/** For each pick, the rows that belong to its table, as JSON has them, in the order of its keys. */
+export async function pickRows(database: Database, project: Project, picks: readonly Pick[]): Promise<Row[][]> {
+  const copies = new Map<string, string>();
+  const picked: Row[][] = [];
+  try {
+    for (const { table, keys } of picks) {
+      if (keys.length === 0) {
+        picked.push([]);
+        continue;
+      }
+      const shards = new Set(keys.map((key) => Math.floor(key / SHARD_SPAN)));
+      const missing: string[] = [];
+      const standIn = (layer: Layer): string => {
+        const rows = `FROM ${layerScan(project.workDir, layer, shards)} WHERE ${ROW_KEY} IN (${keys.join()}) ORDER BY ${ROW_KEY}`;
+        if (!copies.has(rows)) {
+          copies.set(rows, `"${randomUUID()}"`);
+          missing.push(`CREATE TEMP TABLE ${copies.get(rows)} AS ${rows};`);
+        }
+        return copies.get(rows)!;
+      };
+      const view = project.view(table, { keyed: true, standIn });
+      if (missing.length > 0) await database.run(missing.join(""));
+      const order = `ORDER BY list_position([${keys.join()}], ${ROW_KEY})`;
+      picked.push(await database.jsonRows(visibleColumns(table), `${view} ${order}`));
+    }
+    return picked;
+  } finally {
+    if (copies.size > 0)
+      await database.run([...copies.values()].map((name) => `DROP TABLE IF EXISTS ${name};`).join(""));
+  }
+}
