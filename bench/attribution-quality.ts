@@ -1,5 +1,6 @@
 /** Whether GSM8K queries find maths documents that are planted among prose. */
 import { join } from "node:path";
+import { sum } from "../src/util/collections.ts";
 import {
   asText,
   attributionSteps,
@@ -14,10 +15,10 @@ import {
 } from "./attribution-support.ts";
 import { execute, freshFolder, printTable, runSteps, writeJsonLines } from "./support.ts";
 
-const [PROSE, PLANTED, QUERIES] = [500, 20, 50];
+const [PROSE, PLANTED, QUERIES] = [200, 10, 16];
 /** Every method sees the same start of each document, and length does not give the planted ones away. */
-const WORDS = 80;
-const CUTOFFS = [10, 20, 40];
+const WORDS = 60;
+const CUTOFFS = [5, 10, 20];
 
 // No planted document is about a query's problem. Half are a model's solutions alone, with no question.
 const solutions = recordsOf<Record<string, { solution: string }>>("gsm8k/example_model_solutions.first300.jsonl")
@@ -50,5 +51,6 @@ const bm25 = execute(
   [bergsonPython(BERGSON.reference), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"],
   folder,
 );
-table.push(["BM25", ...precisions(JSON.parse(bm25))]);
+const byQuery = JSON.parse(bm25) as number[][];
+table.push(["BM25", ...precisions(documents.map((_, row) => sum(byQuery.map((scores) => scores[row]!))))]);
 printTable(`Precision: ${2 * PLANTED} planted among ${PROSE}`, table);

@@ -115,15 +115,14 @@ def measure(*command):
 
 
 def bm25(documents, queries):
-    """Each document's mean BM25 score over the queries."""
+    """For each query, each document's BM25 score."""
     from rank_bm25 import BM25Okapi
 
     def words(path):
         return [re.findall(r"\w+", json.loads(line)["text"].lower()) for line in open(path, encoding="utf-8")]
 
     index = BM25Okapi(words(documents))
-    scores = [index.get_scores(query) for query in words(queries)]
-    print(json.dumps((sum(scores) / len(scores)).tolist()))
+    print(json.dumps([index.get_scores(query).tolist() for query in words(queries)]))
 
 
 def padding(lengths, budget):

@@ -34,7 +34,7 @@ export function partOf(array: Float32Array, { start, end }: Pick<Parameter, "sta
   return array.subarray(start, end);
 }
 
-export function listParameters(model: Model, { trained, sparse }: Network): Parameter[] {
+export function listParameters(model: Model, { trained, sparse }: Pick<Network, "trained" | "sparse">): Parameter[] {
   let end = 0;
   return [...trained].map(([name, tensor]) => {
     const shape = tensor.shape.map((size) => (typeof size === "number" ? size : model.architecture.vocabularySize));
