@@ -16,21 +16,27 @@ import { Session } from "../src/nn/runtime/session.ts";
 import { Tokenizer } from "../src/nn/tokenizer.ts";
 import { activeSpans, applyUpdate, scheduleAt } from "../src/nn/training/optimizer.ts";
 import { allocateParameters, listParameters, partOf } from "../src/nn/training/parameters.ts";
-import { TINY_CONFIGS, writeTinyModel } from "../test/tiny-models.ts";
 import { bootstrapInterval, mean, spearman } from "../src/util/agreement.ts";
 import { sum } from "../src/util/collections.ts";
 import { Random } from "../src/util/random.ts";
+import { TINY_CONFIGS, writeTinyModel } from "../test/tiny-models.ts";
 import { attributionSteps, BERGSON, bergsonPython, PEERS_SCRIPT, prose, shuffled } from "./attribution-support.ts";
 import { execute, freshFolder, linesOf, printTable, runSteps, writeJsonLines } from "./support.ts";
 
 const [POOL, QUERIES, PRETRAINING, HALVES, BATCH] = [200, 40, 4000, 60, 20];
 const folder = freshFolder("attribution-lds");
-const texts = [...new Set(prose(POOL + QUERIES + PRETRAINING).map(({ text }) => text.slice(0, 160).replace(/[^ -~]/g, " ")))];
+const texts = [
+  ...new Set(prose(POOL + QUERIES + PRETRAINING).map(({ text }) => text.slice(0, 160).replace(/[^ -~]/g, " "))),
+];
 const config = { ...TINY_CONFIGS.llama, hidden_size: 64, intermediate_size: 160 };
 const model = await Model.open(writeTinyModel(join(folder, "random"), config));
 const tokenizer = await Tokenizer.open(model.folder);
 const encoded = await Promise.all(texts.map(async (text) => predictionOf((await tokenizer.encode(text)).ids)));
-const [pool, queries, rest] = [encoded.slice(0, POOL), encoded.slice(POOL, POOL + QUERIES), encoded.slice(POOL + QUERIES)];
+const [pool, queries, rest] = [
+  encoded.slice(0, POOL),
+  encoded.slice(POOL, POOL + QUERIES),
+  encoded.slice(POOL + QUERIES),
+];
 
 const trained = new Map<string, Tensor>();
 const parts = new Parts((name, shape) => trained.get(name) ?? trained.set(name, input(name, shape)).get(name)!);
@@ -41,7 +47,10 @@ const slopes = gradients(losses, [...trained.values()]);
 const named = Object.fromEntries(list.map(({ name }, index) => [name, slopes[index]!]));
 const session = await Session.open<string>({ losses, ...named }, { provider: "cpu" });
 const run = (values: Float32Array, batch: Prediction[]): Promise<Record<string, Float32Array>> =>
-  session.run([...tokens.feeds(batch), ...list.map((each) => [trained.get(each.name)!, partOf(values, each)] as const)]);
+  session.run([
+    ...tokens.feeds(batch),
+    ...list.map((each) => [trained.get(each.name)!, partOf(values, each)] as const),
+  ]);
 
 async function train(start: Float32Array, examples: Prediction[], epochs: number, rate: number): Promise<Float32Array> {
   const parameters = allocateParameters(list, 1);
@@ -78,7 +87,11 @@ const whole = await fineTune(pool);
 cpSync(model.folder, join(folder, "model"), { recursive: true });
 await writeSafetensors(
   join(folder, "model/model.safetensors"),
-  list.map((each) => ({ name: model.stored(each.name, each.shape).name, shape: each.shape, values: () => partOf(whole, each) })),
+  list.map((each) => ({
+    name: model.stored(each.name, each.shape).name,
+    shape: each.shape,
+    values: () => partOf(whole, each),
+  })),
 );
 const numbered = (own: string[]): object[] => own.map((text, id) => ({ id, text }));
 writeJsonLines(join(folder, "documents.jsonl"), numbered(texts.slice(0, POOL)));
@@ -87,9 +100,17 @@ writeJsonLines(join(folder, "plain.jsonl"), numbered(texts.slice(POOL, POOL + QU
 /** `scores` has a row for each query. */
 function lds(scores: number[][]): string {
   const each = scores.map((own, query) =>
-    spearman(halves.map((half) => sum(half.map((row) => own[row]!))), outcomes.map((outcome) => -outcome[query]!)),
+    spearman(
+      halves.map((half) => sum(half.map((row) => own[row]!))),
+      outcomes.map((outcome) => -outcome[query]!),
+    ),
   );
-  const [low, high] = bootstrapInterval(each.map((one) => [one]), mean, 1000, new Random("lds"));
+  const [low, high] = bootstrapInterval(
+    each.map((one) => [one]),
+    mean,
+    1000,
+    new Random("lds"),
+  );
   return `${mean(each).toFixed(3)} (${low.toFixed(3)} to ${high.toFixed(3)})`;
 }
 
@@ -106,13 +127,19 @@ function attributed(settings: object): number[][] {
 
 const bm25 = [bergsonPython(BERGSON.reference), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"];
 const chance = new Random("chance");
-printTable(`${list.at(-1)!.end} weights, ${HALVES} halves of ${POOL} documents, ${QUERIES} queries at a loss of ${mean(await queryLosses(whole)).toFixed(2)}`, [
-  ["", "LDS, with its 95% interval"],
-  ["cosine", lds(attributed({}))],
-  ["cosine, projection_dim 64", lds(attributed({ projection_dim: 64 }))],
-  ["trackstar", lds(attributed({ method: "trackstar", downweight_components: 20 }))],
-  ["trackstar, projection_dim 32", lds(attributed({ method: "trackstar", downweight_components: 20, projection_dim: 32 }))],
-  ["BM25", lds(JSON.parse(execute(bm25, folder)))],
-  ["random", lds(queries.map(() => pool.map(() => chance.next())))],
-]);
+printTable(
+  `${list.at(-1)!.end} weights, ${HALVES} halves of ${POOL} documents, ${QUERIES} queries at a loss of ${mean(await queryLosses(whole)).toFixed(2)}`,
+  [
+    ["", "LDS, with its 95% interval"],
+    ["cosine", lds(attributed({}))],
+    ["cosine, projection_dim 64", lds(attributed({ projection_dim: 64 }))],
+    ["trackstar", lds(attributed({ method: "trackstar", downweight_components: 20 }))],
+    [
+      "trackstar, projection_dim 32",
+      lds(attributed({ method: "trackstar", downweight_components: 20, projection_dim: 32 })),
+    ],
+    ["BM25", lds(JSON.parse(execute(bm25, folder)))],
+    ["random", lds(queries.map(() => pool.map(() => chance.next())))],
+  ],
+);
 await session.close();

@@ -7,7 +7,11 @@ import { CLI, execute } from "./support.ts";
 export type Steps = Record<string, Record<string, unknown>>;
 
 /** Returns the command line, to be called in that folder. */
-export function recipeIn(folder: string, recipe: string, amend: (steps: Steps) => Steps | undefined): (...args: string[]) => string {
+export function recipeIn(
+  folder: string,
+  recipe: string,
+  amend: (steps: Steps) => Steps | undefined,
+): (...args: string[]) => string {
   const corpusmith = (...args: string[]): string => execute([process.execPath, CLI, ...args], folder);
   corpusmith("init", recipe);
   const file = join(folder, "corpusmith.yaml");

@@ -27,4 +27,7 @@ const figures = corpusmith(
   `SELECT dataset, aspect, metric, level, round(value, 3), round(low, 3), round(high, 3), round(length_baseline, 3), n
    FROM ${isFinal ? "final" : "checked"} WHERE metric IN ('accuracy', 'spearman')`,
 );
-printTable("", [["set", "aspect", "metric", "level", "value", "low", "high", "length", "n"], ...JSON.parse(figures).map(Object.values)]);
+printTable("", [
+  ["set", "aspect", "metric", "level", "value", "low", "high", "length", "n"],
+  ...JSON.parse(figures).map(Object.values),
+]);

@@ -19,7 +19,10 @@ const RECIPES: Record<string, (steps: Steps, folder: string) => void> = {
     Object.assign(steps.scorer!, { model: "sentence-transformers/all-MiniLM-L6-v2", max_updates: 6 });
   },
   attribution(steps, folder) {
-    const documents = [...prose(10), ...gsm8k(100, 2).map(asText)].map(({ text }, at) => ({ text: text.slice(0, 300), topic: at < 10 }));
+    const documents = [...prose(10), ...gsm8k(100, 2).map(asText)].map(({ text }, at) => ({
+      text: text.slice(0, 300),
+      topic: at < 10,
+    }));
     writeJsonLines(join(folder, "real.jsonl"), documents);
     steps.documents!.sources = ["real.jsonl"];
   },
@@ -30,7 +33,9 @@ function gap(a: unknown, b: unknown): number {
   if (typeof a === "number" && typeof b === "number") return Math.abs(a - b);
   if (!a || !b || typeof a !== "object" || typeof b !== "object") return a === b ? 0 : Infinity;
   const [own, other] = [Object.values(a), Object.values(b)];
-  return own.length === other.length ? own.reduce((most, each, at) => Math.max(most, gap(each, other[at])), 0) : Infinity;
+  return own.length === other.length
+    ? own.reduce((most, each, at) => Math.max(most, gap(each, other[at])), 0)
+    : Infinity;
 }
 
 const cluster = await startSlurm();
@@ -54,9 +59,14 @@ try {
     cluster.slurm("scancel", "--signal=KILL", "--full", task);
     while (cluster.slurm("squeue", "-h")) await sleep(500);
     const states = JSON.parse(far!("status", "--json")) as { state: string }[];
-    const again = spawnSync(process.execPath, [CLI, "run", "--on", "slurm", "--wait"], { cwd: folders[1], encoding: "utf8" });
+    const again = spawnSync(process.execPath, [CLI, "run", "--on", "slurm", "--wait"], {
+      cwd: folders[1],
+      encoding: "utf8",
+    });
     if (again.status !== 0) throw new Error(again.stdout + again.stderr);
-    const gaps = names.map((name) => gap(...([near!, far!].map((cli) => JSON.parse(cli("sql", "--json", `FROM "${name}"`))) as [unknown, unknown])));
+    const gaps = names.map((name) =>
+      gap(...([near!, far!].map((cli) => JSON.parse(cli("sql", "--json", `FROM "${name}"`))) as [unknown, unknown])),
+    );
     far!("verify");
     const left = states.filter(({ state }) => state !== "done").length;
     table.push([recipe, `${left} steps held up`, `${names.length}`, `${Math.max(...gaps)}`]);

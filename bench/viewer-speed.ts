@@ -9,10 +9,14 @@ const ROWS = 1_000_000;
 const isAgain = process.argv[3] === "again";
 const folder = isAgain ? join(WORK, "viewer-speed") : freshFolder("viewer-speed");
 const random = seededRandom(1);
-const sentences = linesOf(dataPath("prose/originals.jsonl")).flatMap((line) => JSON.parse(line).text.match(/[A-Z][^.\n]{60,160}\./g) ?? []);
+const sentences = linesOf(dataPath("prose/originals.jsonl")).flatMap(
+  (line) => JSON.parse(line).text.match(/[A-Z][^.\n]{60,160}\./g) ?? [],
+);
 const pick = (): string => sentences[Math.floor(random() * sentences.length)].toWellFormed();
 for (let written = 0; !isAgain && written < ROWS; written += 50_000) {
-  const lines = Array.from({ length: 50_000 }, () => JSON.stringify({ text: `${pick()} ${pick()}`, topic: `topic ${Math.floor(24 * random())}` }));
+  const lines = Array.from({ length: 50_000 }, () =>
+    JSON.stringify({ text: `${pick()} ${pick()}`, topic: `topic ${Math.floor(24 * random())}` }),
+  );
   appendFileSync(join(folder, "documents.jsonl"), `${lines.join("\n")}\n`);
 }
 if (!isAgain) {
@@ -35,7 +39,11 @@ const VIEWS: [string, string, object][] = [
   ["pipeline", "outline", {}],
   ["rows", "page", { step: "influence" }],
   ["the last rows", "page", { step: "influence", offset: ROWS - 20 }],
-  ["rejects, by reason", "page", { step: "best", rejected: true, filters: [{ column: "reason", is: "=", value: "over_budget" }] }],
+  [
+    "rejects, by reason",
+    "page",
+    { step: "best", rejected: true, filters: [{ column: "reason", is: "=", value: "over_budget" }] },
+  ],
   ["search, a common word", "page", { step: "influence", search: "people" }],
   ["search, no match", "page", { step: "influence", search: "qzqz" }],
   ["top documents", "page", { step: "influence", sort: "score_math", descending: true }],
@@ -63,7 +71,10 @@ for (const [title, name, request] of VIEWS) {
     share = ((await response.json()) as { share?: number }).share ?? 1;
     times.push((performance.now() - began) / 1000);
   }
-  table.push([title, ...[times[0]!, Math.max(...times), times.reduce((a, b) => a + b)].map((time) => `${time.toFixed(2)} s`)]);
+  table.push([
+    title,
+    ...[times[0]!, Math.max(...times), times.reduce((a, b) => a + b)].map((time) => `${time.toFixed(2)} s`),
+  ]);
 }
 viewer.kill();
 printTable(`${ROWS} rows`, table);

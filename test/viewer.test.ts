@@ -54,11 +54,14 @@ test("the server answers only reads, for its own host name, from its own files",
   expect(space.cli("view", "--port", new URL(url).port).stderr).toContain("is in use");
 });
 
-test.runIf(process.platform === "linux" && process.getuid() === 0)("another user of the machine is refused", async () => {
-  const url = await (await project({ raw: documents(["a"]) }, { raw: read("raw") })).serve();
-  const client = `process.setuid(65534); fetch(process.argv[1]).then(({ status }) => console.log(status))`;
-  expect(execFileSync(process.execPath, ["-e", client, url], { encoding: "utf8" })).toContain("403");
-});
+test.runIf(process.platform === "linux" && process.getuid() === 0)(
+  "another user of the machine is refused",
+  async () => {
+    const url = await (await project({ raw: documents(["a"]) }, { raw: read("raw") })).serve();
+    const client = `process.setuid(65534); fetch(process.argv[1]).then(({ status }) => console.log(status))`;
+    expect(execFileSync(process.execPath, ["-e", client, url], { encoding: "utf8" })).toContain("403");
+  },
+);
 
 describe.skipIf(!BROWSER)("in Chromium (if it is on the PATH)", () => {
   let browser = null;
@@ -87,7 +90,10 @@ describe.skipIf(!BROWSER)("in Chromium (if it is on the PATH)", () => {
       [HOSTILE, "BBC قالت الشرطة إن الطريق مغلق"],
       ...Array.from({ length: 44 }, (_, at) => [`Line ${at % 43} ${at === 30 ? "Écho" : ""}`, `سطر ${at % 43}`]),
     ]).map((row) => ({ ...row, weight: (row.id * 7) % 45 }));
-    const space = await project({ raw: rows }, { raw: read("raw", { languages: ["en", "ar"] }), unique: { uses: "dedup" } });
+    const space = await project(
+      { raw: rows },
+      { raw: read("raw", { languages: ["en", "ar"] }), unique: { uses: "dedup" } },
+    );
     await space.runAll();
     const { page, texts } = await open(await space.serve());
     await page.locator("[data-step=unique] .chip").click();
@@ -95,7 +101,10 @@ describe.skipIf(!BROWSER)("in Chromium (if it is on the PATH)", () => {
     await page.getByRole("link", { name: "Rows 44" }).click();
     await texts(".row:nth-of-type(1) .sides .text").toEqual([HOSTILE, rows[0].target]);
     const sides = page.locator(".row:nth-of-type(1) .sides .text");
-    expect(await sides.evaluateAll((all) => all.map((side) => getComputedStyle(side).direction))).toEqual(["ltr", "rtl"]);
+    expect(await sides.evaluateAll((all) => all.map((side) => getComputedStyle(side).direction))).toEqual([
+      "ltr",
+      "rtl",
+    ]);
     expect((await sides.nth(0).boundingBox()).y).toBe((await sides.nth(1).boundingBox()).y);
     expect(await page.locator("main img, main script").count()).toBe(0);
 
@@ -154,10 +163,15 @@ describe.skipIf(!BROWSER)("in Chromium (if it is on the PATH)", () => {
       "SELECT raw.text AS parent, c.text AS child FROM clumsy c JOIN raw ON raw.id = c.parent_id WHERE c.operations = ['shuffle'] ORDER BY c.position",
     );
     const without = (tag) =>
-      page.locator(".row > .text").evaluateAll(
-        (all, left) => all.map(({ childNodes }) => [...childNodes].map((node) => (node.nodeName === left ? "" : node.textContent)).join("")),
-        tag,
-      );
+      page
+        .locator(".row > .text")
+        .evaluateAll(
+          (all, left) =>
+            all.map(({ childNodes }) =>
+              [...childNodes].map((node) => (node.nodeName === left ? "" : node.textContent)).join(""),
+            ),
+          tag,
+        );
     await eventually(() => without("INS")).toEqual(expected.map(({ parent }) => parent));
     expect(await without("DEL")).toEqual(expected.map(({ child }) => child));
 
@@ -179,7 +193,13 @@ describe.skipIf(!BROWSER)("in Chromium (if it is on the PATH)", () => {
         measured: { uses: "evaluate", model: "scorer", sets: [{ step: "rows" }], bootstrap: 20 },
         plain: read("plain"),
         documents: read("documents"),
-        influence: { uses: "attribute", model: "model", queries: { plain: "plain" }, per_query: 2, summarize_by: "topic" },
+        influence: {
+          uses: "attribute",
+          model: "model",
+          queries: { plain: "plain" },
+          per_query: 2,
+          summarize_by: "topic",
+        },
       },
     );
     writeTinyModel(space.path("model"));

@@ -88,6 +88,12 @@ function fail(error: unknown): number {
     console.error(error.message);
     return 130;
   }
+  if (/no space left on device|disk quota exceeded/i.test(messageOf(error))) {
+    console.error(
+      `error: The disk is full. Make room ("corpusmith gc" may help), and run again to resume. ${messageOf(error)}`,
+    );
+    return 1;
+  }
   // An error from the system, such as a full disk, is no bug of ours, and its message says enough.
   const isExplained = error instanceof UserError || (error as NodeJS.ErrnoException | undefined)?.syscall !== undefined;
   console.error(

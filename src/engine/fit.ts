@@ -6,7 +6,7 @@ import { FIT_FILE } from "../store/project.ts";
 import { rowCount } from "../store/table.ts";
 import { readJsonCache, writeJson } from "../util/files.ts";
 import { applyStep, columnsRead, type PassStep, rowPhaseOf, startStep } from "./shard.ts";
-import { type MainContext, type Registry } from "./step.ts";
+import type { MainContext, Registry } from "./step.ts";
 import { inStep } from "./step-failure.ts";
 
 /** SQL for a row's place in a step's random order: a number in [0, 1) from the seed, the step's name and an id. */

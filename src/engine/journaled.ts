@@ -36,6 +36,7 @@ async function withBacklog<T>(
     journal = await Journal.open(context.workDir, work.journal);
     const backlog = new RowBacklog(context, columns.reads, work, journal, share);
     await backlog.survey(context.retryFailed);
+    if (definition.isPaid && backlog.size > 0) journal.holdRoom();
     return await use(backlog, work, columns);
   } finally {
     await Promise.all([journal?.close(), work.close?.()]);

@@ -4,7 +4,11 @@ import { explore } from "./explorer.ts";
 
 test("over many shards and layers, pages, histograms and thresholds agree with SQL", async () => {
   const random = seededRandom(3);
-  const records = sentences(50_000).map((text, id) => ({ id, text: id % 7 ? text : ` ${text}`, score_a: id % 50 ? random() : null }));
+  const records = sentences(50_000).map((text, id) => ({
+    id,
+    text: id % 7 ? text : ` ${text}`,
+    score_a: id % 50 ? random() : null,
+  }));
   const { pipeline, column, sql } = await workspace({ "a.jsonl": jsonLines(records) }).run({
     raw: { uses: "read", sources: ["a.jsonl"] },
     cleaned: { uses: "normalize" },
@@ -31,6 +35,6 @@ test("over many shards and layers, pages, histograms and thresholds agree with S
   const bins = `SELECT count(*) FROM part WHERE score_a IS NOT NULL GROUP BY floor((score_a - ${start}) / ${width}) ORDER BY min(score_a)`;
   expect(counts).toEqual(await column(bins));
   const { kept, dropped } = await whole("sides", { column: "score_a", threshold: 0.25, keep: "max" });
-  expect([kept.count]).toEqual(await column('SELECT count(*) FROM part WHERE score_a <= 0.25'));
-  expect(dropped.rows).toEqual(await sql('FROM part WHERE score_a > 0.25 ORDER BY score_a LIMIT 4'));
+  expect([kept.count]).toEqual(await column("SELECT count(*) FROM part WHERE score_a <= 0.25"));
+  expect(dropped.rows).toEqual(await sql("FROM part WHERE score_a > 0.25 ORDER BY score_a LIMIT 4"));
 });

@@ -25,6 +25,9 @@ export type Entries = AsyncIterable<Entry[]>;
 /** The longest row, in characters. It is far above any real sentence or document. */
 export const MAX_ROW_CHARACTERS = 64_000_000;
 
+/** How deep JSON and XML may nest. */
+export const MAX_DEPTH = 200;
+
 export function assertRowFits(length: number, file: string, line: number): void {
   if (length > MAX_ROW_CHARACTERS) {
     throw new UserError(

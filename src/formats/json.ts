@@ -3,14 +3,13 @@ import { isLosslessNumber, LosslessNumber, parse as parseLossless } from "lossle
 import { isPlainObject } from "../util/collections.ts";
 import { UserError } from "../util/errors.ts";
 import { type ByteSource, textChunks } from "./encoding.ts";
-import { assertRowFits, type Entries, type Entry } from "./entry.ts";
+import { assertRowFits, type Entries, type Entry, MAX_DEPTH } from "./entry.ts";
 import { lineBatches } from "./lines.ts";
 
 /** Numbers that JSON.parse would change: long integers lose digits, and 1.0 becomes an integer. */
 const FRAGILE_NUMBER = /[:,[]\s*-?(?:\d{16,}|\d+\.0+)\s*[,}\]]/;
 /** Python writes these, though JSON has no such values. */
 const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|-?Infinity|NaN/g;
-const MAX_DEPTH = 200;
 
 function parseNumber(text: string): unknown {
   return /^-?(?:\d{16,}|\d+\.0+)$/.test(text) ? new LosslessNumber(text) : Number(text);

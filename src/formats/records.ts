@@ -9,7 +9,7 @@ import { jsonEntries } from "./json.ts";
 import { ParquetFile } from "./parquet.ts";
 import { tabularEntries } from "./tabular.ts";
 
-export const RECORD_FILE = /\.(csv|tsv|json|jsonl|ndjson|parquet)(\.(gz|zst|zstd))?$/i;
+export const RECORD_FILE = /\.(csv|tsv|xlsx|json|jsonl|ndjson|parquet)(\.(gz|zst|zstd))?$/i;
 const PARQUET_ROWS = 8192;
 
 export interface Located {
@@ -33,7 +33,7 @@ async function* parquetEntries({ path, name }: InputFile): AsyncGenerator<Entry[
 
 function entriesOf(file: InputFile, isRecord: (names: string[]) => boolean): Entries {
   const format = extname(file.plainName).slice(1).toLowerCase();
-  if (!RECORD_FILE.test(file.name)) throw new UserError(`${file.name} is not a CSV, TSV, JSON or Parquet file.`);
+  if (!RECORD_FILE.test(file.name)) throw new UserError(`${file.name} is not a CSV, TSV, Excel, JSON or Parquet file.`);
   if (format === "parquet") return parquetEntries(file);
   if (format !== "csv" && format !== "tsv") return jsonEntries(file, { isRecord, isNamedAsLines: format !== "json" });
   return tabularEntries(file, { format, header: true, isHeader: isRecord, plainWidth: 1, note: () => {} });

@@ -5,7 +5,7 @@
 import { SaxesParser } from "saxes";
 import { UserError } from "../util/errors.ts";
 import { type ByteSource, textChunks } from "./encoding.ts";
-import { assertRowFits, countLineBreaks, type Fault, INVALID_ENCODING } from "./entry.ts";
+import { assertRowFits, countLineBreaks, type Fault, INVALID_ENCODING, MAX_DEPTH } from "./entry.ts";
 
 export interface XmlElement {
   name: string;
@@ -36,7 +36,7 @@ function elementParser(): (raw: string, line: number) => XmlUnit {
   parser.on("opentag", ({ name, attributes }) => {
     const element = { name, attributes: attributes as Record<string, string>, children: [] };
     append(element);
-    open.push(element);
+    if (open.push(element) > MAX_DEPTH) problem ??= `it nests deeper than the limit of ${MAX_DEPTH} levels`;
   });
   parser.on("closetag", () => open.pop());
   parser.on("text", append);

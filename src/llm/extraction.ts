@@ -1,5 +1,6 @@
 /** Reads replies with regular expressions. */
 import * as z from "zod";
+import { bounded } from "../text/bounded-match.ts";
 import { pythonPattern } from "../text/python-pattern.ts";
 import { messageOf } from "../util/errors.ts";
 import { type Item, type ReplyReader, unparseable } from "./reading.ts";
@@ -44,15 +45,19 @@ function captured(match: RegExpMatchArray): string {
 }
 
 export function patternReader({ patterns, defaults, item_pattern, extraction_mode }: Extraction): ReplyReader {
-  const fields = Object.entries(patterns).map(([name, source]) => ({ name, pattern: pythonPattern(source) }));
+  const fields = Object.entries(patterns).map(([name, source]) => {
+    const pattern = pythonPattern(source);
+    return { name, find: bounded(pattern, source, (text) => pattern.exec(text)) };
+  });
   const fallbacks = new Map(
     Object.entries(defaults ?? {}).map(([name, value]) => [name, value === null ? null : String(value)]),
   );
   const itemPattern = extraction_mode === "single" || !item_pattern ? undefined : pythonPattern(item_pattern, "g");
+  const findItems = itemPattern && bounded(itemPattern, item_pattern!, (text) => [...text.matchAll(itemPattern)]);
   const readItem = (text: string): Item => {
     const values: Record<string, unknown> = fallbacks.size > 0 ? Object.fromEntries(fallbacks) : {};
-    for (const { name, pattern } of fields) {
-      const match = pattern.exec(text);
+    for (const { name, find } of fields) {
+      const match = find(text);
       if (match) values[name] = captured(match).trim();
       else if (!fallbacks.has(name)) return unparseable(`The pattern for "${name}" does not match.`);
     }
@@ -62,8 +67,8 @@ export function patternReader({ patterns, defaults, item_pattern, extraction_mod
     columns: [...new Set([...Object.keys(patterns), ...fallbacks.keys()])].map((name) => ({ name, type: "VARCHAR" })),
     isList: itemPattern !== undefined,
     read(text) {
-      if (!itemPattern) return [readItem(text)];
-      const items = Array.from(text.matchAll(itemPattern), (match) => readItem(captured(match)));
+      if (!findItems) return [readItem(text)];
+      const items = findItems(text).map((match) => readItem(captured(match)));
       return items.length > 0 ? items : [unparseable("The item pattern does not match.")];
     },
   };

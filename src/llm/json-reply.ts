@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import type { Ajv2020, ValidateFunction } from "ajv/dist/2020.js";
 import { identifier, type TypedColumn } from "../sql/quote.ts";
+import { bounded } from "../text/bounded-match.ts";
 import { isPlainObject, toArray } from "../util/collections.ts";
 import { messageOf, UserError } from "../util/errors.ts";
 import type { JsonSchema } from "./chat.ts";
@@ -59,11 +60,21 @@ function listed(value: unknown, schema: JsonSchema): unknown {
   );
 }
 
+function boundedPattern(source: string, flags: string): { test(text: string): boolean; toString(): string } {
+  const pattern = new RegExp(source, flags);
+  // Ajv tells patterns apart by their text.
+  return { test: bounded(pattern, source, (text) => pattern.test(text)), toString: () => `${pattern}` };
+}
+
 let ajv: Ajv2020 | undefined;
 
 function checkerFor(schema: JsonSchema): ValidateFunction {
   const library = createRequire(import.meta.url)("ajv/dist/2020.js") as typeof import("ajv/dist/2020.js");
-  ajv ??= new library.Ajv2020({ strict: false, validateFormats: false });
+  ajv ??= new library.Ajv2020({
+    strict: false,
+    validateFormats: false,
+    code: { regExp: Object.assign(boundedPattern, { code: "" }) },
+  });
   // Past this, an integer has lost digits in parsing, or overflows its column.
   const exact = (each: JsonSchema): JsonSchema =>
     toArray(each.type).includes("integer")

@@ -3,7 +3,7 @@
  * writer, is only appended to, and is never changed once that writer ends. A line that is torn or damaged is skipped.
  */
 
-import { hash, randomUUID } from "node:crypto";
+import { hash, randomBytes, randomUUID } from "node:crypto";
 import {
   closeSync,
   createReadStream,
@@ -14,7 +14,9 @@ import {
   openSync,
   readdirSync,
   readSync,
+  rmSync,
   writeFileSync,
+  writeSync,
 } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
@@ -31,6 +33,7 @@ const ATTEMPT_AT = KEY_AT + 32 + '","attempt":'.length;
 const FILE_SPAN = 2 ** 36;
 const FLUSH_TO_DISK_MS = 1000;
 const MAX_OPEN_FILES = 64;
+const RESERVE_BYTES = 4e6;
 
 export function journalKey(content: string): string {
   return hash("sha256", content).slice(0, 32);
@@ -52,6 +55,10 @@ export class Journal<Result> {
   private own?: { descriptor: number; end: number; syncedAt: number; syncing?: Promise<unknown> };
   private unwritten: string[] = [];
   private writing?: Promise<void>;
+  /** An open file with no name, which holds room on the disk. */
+  private reserve?: number;
+  /** The disk filled up, and only the reserve is left. */
+  private fullDisk?: unknown;
   private buffer = Buffer.alloc(0);
 
   private constructor(private readonly folder: string) {}
@@ -128,6 +135,21 @@ export class Journal<Result> {
     return this.readers.get(file)!;
   }
 
+  /** Sets room aside, so that results which are paid for and on their way can be kept when the disk fills up. */
+  holdRoom(): void {
+    mkdirSync(this.folder, { recursive: true });
+    const path = join(this.folder, `${randomUUID()}.reserve`);
+    this.reserve = openSync(path, "wx");
+    rmSync(path);
+    // Random, since some file systems compress.
+    writeFileSync(this.reserve, randomBytes(RESERVE_BYTES));
+  }
+
+  private freeReserve(): void {
+    if (this.reserve !== undefined) closeSync(this.reserve);
+    this.reserve = undefined;
+  }
+
   /** Adds a result, unless that try has one. Once the promise settles, killing the process cannot lose it. */
   record(ticket: Ticket, result: Result): Promise<void> {
     if (ticket.attempt < this.attempts(ticket.key)) return Promise.resolve();
@@ -145,6 +167,7 @@ export class Journal<Result> {
     this.writing ??= new Promise<void>((resolve) => setImmediate(resolve)).then(() => {
       this.writing = undefined;
       this.write();
+      if (this.fullDisk) throw this.fullDisk;
     });
     return this.writing;
   }
@@ -152,7 +175,21 @@ export class Journal<Result> {
   private write(): void {
     const { own } = this;
     if (!own || this.unwritten.length === 0) return;
-    writeFileSync(own.descriptor, this.unwritten.splice(0).join(""));
+    const lines = Buffer.from(this.unwritten.join(""));
+    // At their own place, so that a second try covers what the first left.
+    const writeLines = (): void => {
+      for (let at = 0; at < lines.length; )
+        at += writeSync(own.descriptor, lines, at, lines.length - at, (own.end % FILE_SPAN) - lines.length + at);
+    };
+    try {
+      writeLines();
+    } catch (error) {
+      if (this.reserve === undefined) throw error;
+      this.fullDisk = error;
+      this.freeReserve();
+      writeLines();
+    }
+    this.unwritten = [];
     if (own.syncing || Date.now() - own.syncedAt < FLUSH_TO_DISK_MS) return;
     own.syncing = new Promise((resolve) => fdatasync(own.descriptor, resolve)).then(() => {
       Object.assign(own, { syncedAt: Date.now(), syncing: undefined });
@@ -172,6 +209,7 @@ export class Journal<Result> {
 
   async close(): Promise<void> {
     this.closeReaders();
+    this.freeReserve();
     try {
       this.flush();
     } finally {

@@ -5,6 +5,7 @@ import { Readable } from "node:stream";
 import { messageOf, UserError } from "../../util/errors.ts";
 import { isKnownEncoding, textChunks } from "../encoding.ts";
 import { type Fault, INVALID_ENCODING } from "../entry.ts";
+import { zipMembers } from "../input-file.ts";
 
 export const DOCUMENT_FORMATS = ["text", "html", "pdf", "docx"] as const;
 export type DocumentFormat = (typeof DOCUMENT_FORMATS)[number];
@@ -33,6 +34,18 @@ function declaredEncoding(bytes: Buffer): string | undefined {
   return label && isKnownEncoding(label) && !isUtf8(bytes) ? label : undefined;
 }
 
+/** mammoth unpacks a file whole, whatever sizes it states. */
+async function assertUnpacksWithinLimit(bytes: Buffer): Promise<void> {
+  let unpacked = 0;
+  for (const member of await zipMembers(bytes, "The file", [])) {
+    for await (const chunk of member.bytes()) {
+      unpacked += chunk.length;
+      if (unpacked > MAX_DOCUMENT_BYTES)
+        throw new UserError(`It unpacks to over the limit of ${MAX_DOCUMENT_BYTES / 1e6} MB.`);
+    }
+  }
+}
+
 async function extractFrom(bytes: Buffer, { format, encoding }: DocumentTask): Promise<Extracted> {
   if (format === "pdf") {
     const { text, pages, blankPages } = await (await import("./pdf.ts")).pdfText(bytes);
@@ -50,6 +63,7 @@ async function extractFrom(bytes: Buffer, { format, encoding }: DocumentTask): P
     };
   }
   if (format === "docx") {
+    await assertUnpacksWithinLimit(bytes);
     const { default: mammoth } = await import("mammoth");
     // Through HTML, since mammoth's plain text leaves the footnotes out.
     const { value } = await mammoth.convertToHtml(

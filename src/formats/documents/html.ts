@@ -1,6 +1,7 @@
 /** The text of HTML, with its paragraphs, lists, tables and code. */
 import { Readability } from "@mozilla/readability";
 import { parseHTML } from "linkedom";
+import { UserError } from "../../util/errors.ts";
 
 interface HtmlNode {
   nodeType: number;
@@ -88,13 +89,24 @@ function textOf(root: HtmlNode): string {
   return builder.text;
 }
 
+/** As in browsers. Finding the main text takes time that grows with the cube of the depth. */
+const MAX_PAGE_DEPTH = 512;
+
 /** The parser builds only what is written, and a page may leave out its html and body tags. */
 function documentOf(html: string): ReturnType<typeof parseHTML>["document"] {
   const inBody = /<body[\s>]/i.test(html)
     ? html
     : `<body>${html.replace(/<!doctype[^>]*>|<\/?(?:html|head)(?:\s[^>]*)?>/gi, "")}</body>`;
-  return parseHTML(/<html[\s>]/i.test(inBody) ? inBody : `<html>${inBody.replace(/<!doctype[^>]*>/i, "")}</html>`)
-    .document;
+  const { document } = parseHTML(
+    /<html[\s>]/i.test(inBody) ? inBody : `<html>${inBody.replace(/<!doctype[^>]*>/i, "")}</html>`,
+  );
+  let level = [document.documentElement];
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > MAX_PAGE_DEPTH)
+      throw new UserError(`The page nests deeper than the limit of ${MAX_PAGE_DEPTH} levels.`);
+    level = level.flatMap(({ children }) => [...children]);
+  }
+  return document;
 }
 
 export function wholeText(html: string): string {

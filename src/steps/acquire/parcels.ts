@@ -97,7 +97,7 @@ export async function parcelsOf(
   for (const group of located) {
     opened.push([]);
     for (const { path, name, below } of group.files)
-      opened.at(-1)!.push(...(await openInputFiles(path, name, below, cleanup)));
+      opened.at(-1)!.push(...(await openInputFiles(path, name, below, cleanup, source.sheet)));
   }
   const all = opened.flat();
   const sidecars = new Map(all.filter(({ name }) => name.endsWith(LINEAGE_SUFFIX)).map((file) => [stemOf(file), file]));
@@ -149,6 +149,8 @@ export async function parcelsOf(
     if (format) parcels.push(parcel(source.as_documents && RECORDS_IN_TEXT.includes(format) ? "text" : format, [file]));
     else if (UNSUPPORTED_PACKING.test(file.plainName))
       refuse(`${file.name}: only gz, zst and zip are read. Unpack it first.`);
+    else if (!file.isFound && /\.(xls|xlsb|ods|numbers)$/i.test(file.name))
+      refuse(`${file.name}: save this workbook as .xlsx or CSV.`);
     else if (!file.isFound) skipped.unshift(file);
     else if (pairs.length === 0 || !/^(xml|ids|scores)$/.test(extensionOf(file))) skipped.push(file);
   }

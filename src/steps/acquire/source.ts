@@ -70,6 +70,7 @@ const sourceObject = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether quotes enclose cells. The default is yes for CSV; in TSV they are text."),
+  sheet: z.string().optional().describe("For an Excel workbook with several sheets: the name of the one to read."),
   revision: z
     .string()
     .optional()

@@ -74,7 +74,10 @@ function summary(context: Context, table: Table, label: string, sets: string[]):
       avg(${score}) AS mean, avg(abs(${score})) AS mean_absolute, stddev_pop(${score}) AS deviation
       FROM ${view} GROUP BY ${identifier(label)}`;
   });
-  const query = `SELECT * EXCLUDE (place) FROM (${perSet.join(" UNION ALL ")}) ORDER BY place, mean DESC, label`;
+  // A spreadsheet would run a label that starts as a formula does.
+  const isFormula = "regexp_matches(label::VARCHAR, '^\\s*[-=+@]') AND TRY_CAST(label::VARCHAR AS DOUBLE) IS NULL";
+  const shown = `if(${isFormula}, '''', '') || label::VARCHAR AS label`;
+  const query = `SELECT * EXCLUDE (place) REPLACE (${shown}) FROM (${perSet.join(" UNION ALL ")}) ORDER BY place, mean DESC, label`;
   return {
     path: join(outputFolder(context), `summary_by_${fileNameFor(label)}.csv`),
     write: (to) =>
