@@ -1,7 +1,7 @@
-/** Each LLM operation once on real passages, and Dutch edits from a UniMorph table, for a reader to judge: DATA GGUF */
-import { dataPath, freshFolder, printTable, runSteps, servedModel } from "./support.ts";
+/** Each LLM operation once on real passages, and Dutch edits from a UniMorph table, for a reader to judge: DATA [MODEL] */
+import { dataPath, freshFolder, printTable, runSteps } from "./support.ts";
 
-const model = { name: "local", temperature: 0.7, ...servedModel(process.argv[3]!) };
+const model = { api: "local", name: process.argv[3] ?? "HuggingFaceTB/SmolLM2-360M-Instruct", temperature: 0.7 };
 const query = runSteps(freshFolder("fluency-pilot"), {
   news: {
     uses: "read",

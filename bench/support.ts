@@ -1,7 +1,6 @@
 /** What the benchmarks share. Each takes the folder of public data that docs/benchmarks.md describes. */
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { aligned } from "../src/cli/layout.ts";
 import { quantile } from "../src/util/collections.ts";
@@ -123,10 +122,4 @@ export function corpusmithCommand(folder: string, steps: object): string[] {
 export function runSteps(folder: string, steps: object): <T = Record<string, number>>(sql: string) => T[] {
   execute(corpusmithCommand(folder, steps), folder);
   return (sql) => JSON.parse(execute([process.execPath, CLI, "sql", "--json", sql], folder));
-}
-
-/** The settings of a model that each step serves itself, with llama.cpp's server from the PATH. */
-export function servedModel(gguf: string): object {
-  const server = ["llama-server", "-m", gguf, "--port", "{port}", "-c", "8192", "-t", `${availableParallelism()}`];
-  return { api: "openai", server, concurrency: 4 };
 }

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { loadPipeline, rows, status } from "../src/index.ts";
+import { serve } from "./http-server.ts";
 import { mockProvider } from "./provider.ts";
 import { startSlurm } from "./slurm-cluster.ts";
 import { documents, jsonLines, sentences, workspace } from "./support.ts";
@@ -121,6 +122,18 @@ describe.skipIf(!process.env.CORPUSMITH_TEST_SLURM)(
       expect(again.status).toBe(0);
       expect(mock.sent()).toEqual([...texts, texts[7]].sort());
       await expectSameTables();
+    });
+
+    test("a source is fetched before submission, so the jobs need no network", async () => {
+      const server = await serve(({ send }) => send(200, Buffer.from(jsonLines(documents(["a", "b"])))));
+      const steps = { raw: { uses: "read", sources: [`${server.origin}/a.jsonl`] } };
+      const { far, space } = twice({}, { resources: { options: ["--hold"] }, steps });
+      vi.stubEnv("CORPUSMITH_CACHE", space.path("cache"));
+      await far.cli("run", "--on", "slurm");
+      const requests = server.log.length;
+      cluster.slurm("scontrol", "release", queue()[0]);
+      expect((await far.cli("run", "--on", "slurm", "--wait")).stdout).toMatch(/raw +read +done +2 +2/);
+      expect(server.log).toHaveLength(requests);
     });
 
     test("cancel stops this project's jobs and no others", async () => {

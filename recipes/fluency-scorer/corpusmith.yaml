@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=corpusmith.schema.json
 #
 # Trains a fluency scorer with no human labels. See docs/scorers.md.
-# It runs as it is, on a small sample. A useful scorer needs about 2 MB of well-written prose, and 20 minutes on two cores.
+# It runs as it is, on a small sample. A useful scorer needs about 1 MB of well-written prose.
 # Afterwards: echo "She walk home." | corpusmith score checked
 seed: 0
 steps:
@@ -12,26 +12,40 @@ steps:
   documents: # here an id such as "tides#2" is a passage of the page "tides"
     uses: sql
     query: SELECT *, split_part(coalesce(upstream_id, id), '#', 1) AS page FROM raw
-  passages: { uses: chunk, characters: 200 } # in a short text, one edit teaches the most for its cost
-  sentences: { uses: select, where: "regexp_full_match(text, '\\s*[A-Z].{40,}[.!?]\\s*')" }
-  some: { uses: select, top: 4000 }
+  passages: { uses: chunk, characters: 350 }
+  sentences: { uses: select, where: "regexp_full_match(text, '\\s*[A-Z].{60,}[.!?]\\s*')" }
+  chosen: { uses: select, top: 1400 }
   parts: { uses: split, dev: 0.02, test: 0, keep_together: page }
-  clumsy:
+  one: # each of these adds an edit to the step above
     uses: perturb
-    copies: 4
-    operations:
-      [repetition, deletion, shuffle, agreement, inflection, misspelling, punctuation, function_word, word_choice]
-  pairs: { uses: compose, from: [parts, clumsy], pairs: original_only }
+    operations: &all
+      - repetition
+      - deletion
+      - shuffle
+      - agreement
+      - inflection
+      - misspelling
+      - punctuation
+      - function_word
+      - word_choice
+  two: { uses: perturb, operations: [word_choice] }
+  three: { uses: perturb, operations: [word_choice, function_word, misspelling, deletion] }
+  four: { uses: perturb, operations: *all }
+  texts: { uses: compose, from: [parts, one, four], rows: binary }
+  graded: # unlike pairs, a grade for edits per character also says how texts of different sources compare
+    uses: sql
+    query: SELECT *, -sqrt(100 * coalesce(layer, 0) / length(text)) AS grade FROM texts
   scorer:
     uses: train
     model: distilbert/distilroberta-base
+    objective: regression
+    label: grade
     pooling: mean
     frozen_layers: 1
     batch_size: 16
     learning_rate: 5e-5
     warmup: 0.1
     epochs: 1
-    max_updates: 400
     validate_every: 100
     to: release
   checked:

@@ -2,7 +2,7 @@
 #
 # From documents to a release of questions and answers that are fluent, unseen by your benchmark, and useful for your task.
 # It runs as it is on a CPU, with no key. It needs node-llama-cpp, and fetches 4 GB of models once. See docs/full-loop.md.
-# Afterwards: corpusmith view, or corpusmith trace ID with an id from release/train.jsonl.
+# Afterwards: corpusmith view, or corpusmith trace ID with an id from release/train.lineage.
 seed: 0
 steps:
   # Curate

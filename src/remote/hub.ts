@@ -1,4 +1,5 @@
 /** hf://datasets/OWNER/NAME[@REVISION][/PATH]: files of a dataset on the Hugging Face Hub. */
+
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -8,7 +9,7 @@ import { UserError } from "../util/errors.ts";
 import { type Authorize, encodePath, HttpError, jsonOf, request } from "./http.ts";
 import { type Card, chooseFiles } from "./hub-layout.ts";
 import type { Address, Listing, RemoteFile, Service } from "./listing.ts";
-import { literalStart, pathMatcher } from "./patterns.ts";
+import { HUB_ADDRESS, literalStart, pathMatcher } from "./patterns.ts";
 
 interface TreeEntry {
   type: string;
@@ -17,9 +18,6 @@ interface TreeEntry {
   oid?: string;
   lfs?: { oid: string; size: number };
 }
-
-const ADDRESS =
-  /^hf:\/\/(?:(datasets|models)\/)?([^/@]+(?:\/[^/@]+)?)(?:@(refs\/(?:convert|pr)\/[^/]+|[^/]+))?(?:\/(.*))?$/;
 
 export function hubHome(): string {
   return process.env.HF_HOME || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
@@ -69,7 +67,7 @@ async function treeOf(url: string): Promise<TreeEntry[]> {
 }
 
 async function list(address: Address): Promise<Listing> {
-  const [, kind = "datasets", repository, pinned, path] = ADDRESS.exec(address.url) ?? [];
+  const [, kind = "datasets", repository, pinned, path] = HUB_ADDRESS.exec(address.url) ?? [];
   if (!repository) throw new UserError(`${address.url} is not of the form hf://datasets/OWNER/NAME.`);
   const endpoint = hubEndpoint(address.endpoint);
   const api = `${endpoint}/api/${kind}/${repository}`;

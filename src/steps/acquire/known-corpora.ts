@@ -1,4 +1,5 @@
 /** Corpora that are known by name: their licence, and repairs for faults of their own serialization. Nothing more. */
+import { HUB_ADDRESS } from "../../remote/patterns.ts";
 
 export interface KnownCorpus {
   name: string;
@@ -42,7 +43,7 @@ function named(name: string | undefined): KnownCorpus | undefined {
 
 /** Recognizes a corpus by the source's `name`, its address, or the name that OPUS gives its files. */
 export function knownCorpus(sourceName: string | undefined, path: string, fileName = ""): KnownCorpus | undefined {
-  const repository = /^hf:\/\/(?:datasets\/)?([^/@]+\/[^/@]+)/.exec(path)?.[1] ?? "";
+  const repository = HUB_ADDRESS.exec(path)?.[2] ?? "";
   return (
     KNOWN_CORPORA.find(({ hub }) => hub?.test(repository)) ??
     named(/^opus:\/\/([^@/]+)/.exec(path)?.[1]) ??

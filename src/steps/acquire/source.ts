@@ -4,6 +4,7 @@ import { unescape as unescapeUrl } from "node:querystring";
 import * as z from "zod";
 import { DOCUMENT_FORMATS } from "../../formats/documents/extract.ts";
 import { isKnownEncoding } from "../../formats/encoding.ts";
+import { HUB_ADDRESS } from "../../remote/patterns.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
 import { isPlainObject, toArray } from "../../util/collections.ts";
 
@@ -109,7 +110,8 @@ export function pathsOf(source: Source): string[] {
 
 export function datasetName(source: Source): string {
   const segments = pathsOf(source)[0]!
-    .replace(/^(hf:\/\/(?:datasets\/)?[^/]+\/[^/@]+|opus:\/\/[^/@]+|https?:[^?#]*).*/, "$1")
+    .replace(HUB_ADDRESS, "$2")
+    .replace(/^(opus:\/\/[^/@]+|https?:[^?#]*).*/, "$1")
     .split(/[\\/]/);
   const named = segments.findLast((segment) => /^[^*?[{]*[\p{L}\d][^*?[{]*$/u.test(segment)) ?? "data";
   return (

@@ -264,3 +264,11 @@ test.each([
 ])("%j is refused", async (settings, message) => {
   await expect(project().attribute(settings)).rejects.toThrow(message);
 });
+
+test("a label that a spreadsheet would run as a formula stays text in the summary", async () => {
+  const labels = ["=1+1", "-5", "@a"];
+  const space = project({ documents: labels.map((topic) => ({ text: `About ${topic}.`, topic })) });
+  await space.attribute({ summarize_by: "topic" });
+  const lines = space.read("scored/summary_by_topic.csv").trim().split("\n").slice(1);
+  expect(lines.map((line) => line.split(",")[1]).sort()).toEqual(["'=1+1", "'@a", "-5"]);
+});

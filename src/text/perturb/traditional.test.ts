@@ -5,6 +5,7 @@ import { applyEdits } from "./edits.ts";
 import { englishEditors } from "./english.ts";
 import { Paradigms } from "./paradigms.ts";
 import { sentencesFrom } from "./sentences.ts";
+import { misspelling, punctuation } from "./slips.ts";
 import { deletion, repetition, shuffle } from "./spans.ts";
 import { drawEdits } from "./traditional.ts";
 
@@ -105,4 +106,17 @@ test("a table gives forms that clash with every reading of the word, and never j
   );
   expect(outcomes(danish.agreement, "Min hund spiser.")).toEqual(["Min hund spise."]);
   expect(outcomes(danish.inflection, "Min hund.")).toEqual(["Min hunds."]);
+});
+
+test("each slip makes the kinds of change that it names", () => {
+  expect(outcomes(misspelling, "I go by tram.")).toEqual(
+    expect.arrayContaining(["I go by tam.", "I go by tarm.", "I go by trram.", "I go by trma."]),
+  );
+  expect(outcomes(punctuation, "Yes, I do.")).toEqual(["Yes I do."]);
+  expect(outcomes(punctuation, "We go.")).toEqual(expect.arrayContaining(["we go.", "We, go."]));
+  expect(outcomes(english.function_word, "We saw the sea.")).toEqual(
+    expect.arrayContaining(["We saw sea.", "We saw a sea."]),
+  );
+  for (const text of outcomes(english.word_choice, "These are the boats."))
+    expect(text).toMatch(/^These are the (?!boats)[a-z]+\.$/);
 });
