@@ -16,7 +16,7 @@ const RECIPES: Record<string, (steps: Steps, folder: string) => void> = {
     steps.raw!.sources = proseSource;
   },
   "fluency-scorer"(steps) {
-    Object.assign(steps.scorer!, { model: "sentence-transformers/all-MiniLM-L6-v2", max_updates: 4 });
+    Object.assign(steps.scorer!, { model: "sentence-transformers/all-MiniLM-L6-v2", max_updates: 3 });
   },
   attribution(steps, folder) {
     const documents = [...prose(10), ...gsm8k(100, 2).map(asText)].map(({ text }, at) => ({

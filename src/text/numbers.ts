@@ -73,11 +73,12 @@ export interface NumberComparison {
 /** A quick test that settles most pairs: every digit of both texts is in a number, and they have the same ones, in order. */
 export function haveSameNumbers(first: Words, second: Words): boolean {
   const summary = (words: Words): number => {
+    const { text } = words;
     let [hashes, digits] = [0, 0];
     for (let index = 0; index < words.count; index++) {
       if (!words.isNumber(index)) continue;
       hashes = mix(hashes ^ words.hashes[index]!);
-      for (let at = words.starts[index]!; (words.text.charCodeAt(at) - 48) >>> 0 < 10; at++) digits++;
+      for (let at = words.starts[index]!; text.charCodeAt(at) >= 48 && text.charCodeAt(at) <= 57; at++) digits++;
     }
     return digits === words.digits ? hashes : Number.NaN;
   };

@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { documents, jsonLines, pairs, runOn, sentences, workspace } from "../../../test/support.ts";
 
@@ -86,4 +87,13 @@ test("lists overrule the rules, and measures can be kept", async () => {
   expect(await (await space.run(steps)).sql("SELECT id, reason FROM good_rejected")).toEqual([
     { id: "d:2", reason: "drop_list" },
   ]);
+});
+
+test("the pair steps end on any text, wherever its digits and marks stand", async () => {
+  const piece = fc.constantFrom("19", "COVID-", "1,5", "٣", "word", "Ort", "語", " ", " ", ".", "<b>", "&", "\u0301", "😀", "\n");
+  const text = fc.array(piece, { maxLength: 8 }).map((pieces) => pieces.join(""));
+  const rows = pairs([["Room 19", "Zimmer 19"], ...fc.sample(fc.tuple(text, text), 3000)]);
+  const steps = ["normalize", "filter", "align", "near-dedup", "language"].map((uses) => [uses, { uses, from: "raw" }]);
+  const { column } = await runOn(rows, ["en", "de"], Object.fromEntries(steps));
+  expect(await column('SELECT source_text FROM "filter" LIMIT 1')).toEqual(["Room 19"]);
 });

@@ -1,7 +1,10 @@
 /** A number as short as it can usefully be. */
 export function short(value: number, digits = 4): string {
   if (Number.isInteger(value)) return `${value}`;
-  return Math.abs(value) < 1e-4 ? value.toExponential(2) : `${Number(value.toPrecision(digits))}`;
+  const rounded = Number(value.toPrecision(digits));
+  // 0.99999 is not 1.
+  if (Number.isInteger(rounded) && digits < 12) return short(value, digits + 2);
+  return Math.abs(value) < 1e-4 ? rounded.toExponential() : `${rounded}`;
 }
 
 export function percent(part: number, whole: number): string {

@@ -19,10 +19,10 @@ function Interval({
   least: number;
 }): VNode | null {
   if (typeof value !== "number") return null;
-  const x = (at: unknown): number => 6 + (168 * (Number(at) - least)) / (1 - least);
+  const x = (at: unknown): number => 6 + (98 * (Number(at) - least)) / (1 - least);
   return (
-    <svg class="interval" width="180" height="14" role="img" aria-label="The value, its interval and the baseline">
-      <line class="grid" x1="6" x2="174" y1="7" y2="7" />
+    <svg class="interval" width="110" height="14" role="img" aria-label="The value, its interval and the baseline">
+      <line class="grid" x1="6" x2="104" y1="7" y2="7" />
       {low !== null && <line class="span" x1={x(low)} x2={x(high)} y1="7" y2="7" />}
       {length_baseline !== null && (
         <line class="baseline" x1={x(length_baseline)} x2={x(length_baseline)} y1="1" y2="13" />
@@ -41,10 +41,10 @@ export function FigureTable({ figures }: { figures: Row[] }): VNode {
     <>
       {[...new Set(figures.map(({ scorer }) => scorer as string))].map((scorer) => (
         <div class="card scrolls">
-          <table>
+          <table class="figures">
             <caption>{scorer}</caption>
             <tr>
-              {["Set", "Role", "Aspect", "Metric"].map((name) => (
+              {["Set", "Aspect", "Metric"].map((name) => (
                 <th>{name}</th>
               ))}
               {["Value", "95% interval", "Length alone", "n", ""].map((name) => (
@@ -55,8 +55,7 @@ export function FigureTable({ figures }: { figures: Row[] }): VNode {
               .filter((figure) => figure.scorer === scorer)
               .map((figure) => (
                 <tr>
-                  <td>{figure.dataset as string}</td>
-                  <td class="quiet">{figure.role as string}</td>
+                  <td>{figure.dataset as string} <small>{figure.role as string}</small></td>
                   <td>{figure.aspect as string}</td>
                   <td>{`${figure.metric}${figure.level === "per_group" ? ", per group" : ""}`.replace("_", " ")}</td>
                   <td class="number">
