@@ -12,7 +12,7 @@ export function measureOnSlurm(
   steps: object,
 ): { seconds: number; taskSeconds: number; peakMegabytes: number } {
   writeFileSync(join(folder, "probe.cjs"), PROBE);
-  const resources = { cpus: 2, throttle: 1, setup: ["export NODE_OPTIONS='--require ./probe.cjs'"] };
+  const resources = { cpus: 1, throttle: 1, setup: ["export NODE_OPTIONS='--require ./probe.cjs'"] };
   writeFileSync(join(folder, "corpusmith.yaml"), JSON.stringify({ resources, steps }));
   const began = performance.now();
   execute([process.execPath, CLI, "run", "--on", "slurm", "--wait"], folder);

@@ -61,7 +61,7 @@ test("fluency-scorer gives a scorer that the command line takes by its step or i
   ).toEqual([
     { layer: 0, sign: 0 },
     { layer: 1, sign: -1 },
-    { layer: 4, sign: -1 },
+    { layer: 3, sign: -1 },
   ]);
   write("texts.csv", "id;essay\n1;She walks.\n2;\n3;She walk.\n");
   const options = { cwd: dir, encoding: "utf8", input: "She walks.\n\nShe walk.\n" };

@@ -14,7 +14,7 @@ steps:
     query: SELECT *, split_part(coalesce(upstream_id, id), '#', 1) AS page FROM raw
   passages: { uses: chunk, characters: 350 }
   sentences: { uses: select, where: "regexp_full_match(text, '\\s*[A-Z].{60,}[.!?]\\s*')" }
-  chosen: { uses: select, top: 1400 }
+  chosen: { uses: select, top: 640 }
   parts: { uses: split, dev: 0.02, test: 0, keep_together: page }
   one: # each of these adds an edit to the step above
     uses: perturb
@@ -28,10 +28,9 @@ steps:
       - punctuation
       - function_word
       - word_choice
-  two: { uses: perturb, operations: [word_choice] }
-  three: { uses: perturb, operations: [word_choice, function_word, misspelling, deletion] }
-  four: { uses: perturb, operations: *all }
-  texts: { uses: compose, from: [parts, one, four], rows: binary }
+  two: { uses: perturb, operations: [word_choice, function_word, misspelling, deletion] }
+  three: { uses: perturb, operations: *all }
+  texts: { uses: compose, from: [parts, one, three], rows: binary }
   graded: # unlike pairs, a grade for edits per character also says how texts of different sources compare
     uses: sql
     query: SELECT *, -sqrt(100 * coalesce(layer, 0) / length(text)) AS grade FROM texts
@@ -42,11 +41,11 @@ steps:
     label: grade
     pooling: mean
     frozen_layers: 1
-    batch_size: 16
+    batch_size: 14
     learning_rate: 5e-5
     warmup: 0.1
     epochs: 1
-    validate_every: 100
+    validate_every: 45
     to: release
   checked:
     uses: evaluate
