@@ -7,7 +7,8 @@ const [recipe = "qa", chunks = "16", gguf] = process.argv.slice(3);
 const folder = freshFolder(`yield-${recipe}-${gguf ? "server" : "local"}`);
 const server = ["llama-server", "-m", gguf, "--port", "{port}", "-c", "8192", "-t", `${availableParallelism()}`];
 const corpusmith = recipeIn(folder, recipe, ({ raw, chunks: cut, ...rest }) => {
-  for (const { model } of Object.values(rest)) if (model && gguf) Object.assign(model, { api: "openai", server, concurrency: 4 });
+  for (const { model } of Object.values(rest))
+    if (model && gguf) Object.assign(model, { api: "openai", server, concurrency: 4 });
   const some = { uses: "sql", query: `FROM input WHERE length(text) > 200 ORDER BY md5(id) LIMIT ${Number(chunks)}` };
   return { raw: { ...raw, sources: [dataPath("documents")] }, cut: cut!, some, ...rest };
 });

@@ -78,7 +78,7 @@ function fromToml(file: string, text: string): ConfigSource {
 export function readConfigFile(file: string): ConfigSource {
   let text: string;
   try {
-    text = decodeText(readFileSync(file), file);
+    text = decodeText(readFileSync(file), file).replace(/\r(?!\n)/g, "\n");
   } catch (error) {
     throw new ConfigError(
       errorCode(error) === "ENOENT"
@@ -86,5 +86,8 @@ export function readConfigFile(file: string): ConfigSource {
         : `Cannot read the config ${file}: ${messageOf(error)}`,
     );
   }
+  // Text that was copied from a web page looks right, and is not.
+  const pasted = text.split("\n").findIndex((line) => /^\s*\u00a0\s*\w+ ?[:=]\s|^[ -]*\w+(:| ?=)\u00a0/.test(line));
+  if (pasted >= 0) throw new ConfigError(`${file}:${pasted + 1}: this line has a no-break space. Type a plain one.`);
   return extname(file).toLowerCase() === ".toml" ? fromToml(file, text) : fromYaml(file, text);
 }

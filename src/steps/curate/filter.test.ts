@@ -90,7 +90,23 @@ test("lists overrule the rules, and measures can be kept", async () => {
 });
 
 test("the pair steps end on any text, wherever its digits and marks stand", async () => {
-  const piece = fc.constantFrom("19", "COVID-", "1,5", "٣", "word", "Ort", "語", " ", " ", ".", "<b>", "&", "\u0301", "😀", "\n");
+  const piece = fc.constantFrom(
+    "19",
+    "COVID-",
+    "1,5",
+    "٣",
+    "word",
+    "Ort",
+    "語",
+    " ",
+    " ",
+    ".",
+    "<b>",
+    "&",
+    "\u0301",
+    "😀",
+    "\n",
+  );
   const text = fc.array(piece, { maxLength: 8 }).map((pieces) => pieces.join(""));
   const rows = pairs([["Room 19", "Zimmer 19"], ...fc.sample(fc.tuple(text, text), 3000)]);
   const steps = ["normalize", "filter", "align", "near-dedup", "language"].map((uses) => [uses, { uses, from: "raw" }]);

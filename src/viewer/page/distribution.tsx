@@ -21,7 +21,10 @@ function Threshold({
   const notch = title === column ? width / 10 : Math.max(1, width / 10);
   const tidy = (value: number): number => Number((Math.round(value / notch) * notch).toPrecision(12));
   const [chosen, choose] = useState(route.threshold ? Number(route.threshold) : undefined);
-  const cut = { threshold: chosen ?? tidy(Math.floor(median / notch) * notch), keep: route.keep === "max" ? "max" : "min" } as const;
+  const cut = {
+    threshold: chosen ?? tidy(Math.floor(median / notch) * notch),
+    keep: route.keep === "max" ? "max" : "min",
+  } as const;
   const asked = useAnswer("sides", { step: step.step, column, ...cut }, step.run);
   const slider = (
     <input

@@ -55,7 +55,9 @@ export function FigureTable({ figures }: { figures: Row[] }): VNode {
               .filter((figure) => figure.scorer === scorer)
               .map((figure) => (
                 <tr>
-                  <td>{figure.dataset as string} <small>{figure.role as string}</small></td>
+                  <td>
+                    {figure.dataset as string} <small>{figure.role as string}</small>
+                  </td>
                   <td>{figure.aspect as string}</td>
                   <td>{`${figure.metric}${figure.level === "per_group" ? ", per group" : ""}`.replace("_", " ")}</td>
                   <td class="number">
