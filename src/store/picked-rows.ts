@@ -2,12 +2,13 @@
 import { randomUUID } from "node:crypto";
 import type { Database, Row } from "../sql/database.ts";
 import type { Project } from "./project.ts";
-import { ROW_KEY, SHARD_SPAN } from "./record.ts";
+import { columnNamed, MEMBER_IDS, ROW_KEY, SHARD_SPAN } from "./record.ts";
 import { type Layer, layerScan, type Table, visibleColumns } from "./table.ts";
 
-/** Every stored row under a table, dropped ones included, with the lineage columns, which no later layer changes. */
-export function baseScan({ workDir }: Project, table: Table): string {
-  return layerScan(workDir, table.layers[0]!, table.storedRows.keys());
+/** The links of every stored row under a table, dropped ones included. Tables over the same rows give the same text. */
+export function baseScan(project: Project, table: Table): string {
+  const columns = ["id", "parent_id", "root_id", ...(columnNamed(table, MEMBER_IDS)?.by ? [MEMBER_IDS] : [])];
+  return project.view({ ...table, verdicts: undefined }, { keyed: true, columns });
 }
 
 export interface Pick {

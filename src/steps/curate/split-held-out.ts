@@ -105,14 +105,19 @@ export async function settleDrawn(
     FROM ${project.view(table, { keyed: true, columns: ["root_id", "dataset"] })}
     ANTI JOIN _cs_settled USING (${ROW_KEY}) LEFT JOIN _cs_components USING (${ROW_KEY}))`;
   const draw = randomDrawSql(context, "root_id");
+  // Apart from the grouping below: a large join and a large grouping in one query each hold memory that the other needs.
+  await database.run(
+    `CREATE OR REPLACE TABLE _cs_members AS SELECT component, is_trusted,
+       CASE WHEN ${ROW_KEY} = component THEN ${name === "test" ? draw : `1 - ${draw}`} END AS draw FROM ${rows}`,
+  );
   // First small components, so that no one family dominates; last, those that cost the untrusted rows tied to them.
   await database.run(
     `CREATE OR REPLACE TABLE _cs_choices AS
      SELECT component, size, draw, CASE WHEN size < total THEN 2 WHEN size > greatest(1, ${wanted / 2}) THEN 1 ELSE 0 END AS tier FROM (
-       SELECT component, count(*) AS total, count(*) FILTER (is_trusted) AS size,
-         min(CASE WHEN ${ROW_KEY} = component THEN ${name === "test" ? draw : `1 - ${draw}`} END) AS draw
-       FROM ${rows} GROUP BY component)
-     WHERE size > 0 AND total <= ${wanted}`,
+       SELECT component, count(*) AS total, count(*) FILTER (is_trusted) AS size, min(draw) AS draw
+       FROM _cs_members GROUP BY component)
+     WHERE size > 0 AND total <= ${wanted};
+     DROP TABLE _cs_members`,
   );
   let room = wanted;
   if (heldOut.size !== undefined && heldOut.size < 1) {
