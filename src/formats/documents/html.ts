@@ -100,11 +100,11 @@ function documentOf(html: string): ReturnType<typeof parseHTML>["document"] {
   const { document } = parseHTML(
     /<html[\s>]/i.test(inBody) ? inBody : `<html>${inBody.replace(/<!doctype[^>]*>/i, "")}</html>`,
   );
-  let level: Element[] = [document.documentElement];
+  let level = [document.documentElement as unknown as HtmlNode];
   for (let depth = 0; level.length > 0; depth++) {
     if (depth > MAX_PAGE_DEPTH)
       throw new UserError(`The page nests deeper than the limit of ${MAX_PAGE_DEPTH} levels.`);
-    level = level.flatMap(({ children }) => [...children]);
+    level = level.flatMap(({ childNodes }) => [...childNodes]);
   }
   return document;
 }
