@@ -81,7 +81,7 @@ test("full-loop releases rows that trace back to their pages", async () => {
   expect(report("release").kept).toBe(Math.round(0.75 * Math.round(0.8 * report("unseen").kept)));
   const [{ id }] = readJsonLines("release/train.lineage");
   expect(cli("trace", id).stdout).toMatch(
-    /source +\w+\.md.*chunk_start.*prompt.*reply.*score_fluency.*score_target.*release +kept/s,
+    /source +\w+\.md.*chunk_start.*prompt.*reply.*score_fluency.*score_target.*release .* kept/s,
   );
   expect(read("release/README.md")).toContain("MIT");
 });

@@ -104,7 +104,7 @@ function documentOf(html: string): ReturnType<typeof parseHTML>["document"] {
   for (let depth = 0; level.length > 0; depth++) {
     if (depth > MAX_PAGE_DEPTH)
       throw new UserError(`The page nests deeper than the limit of ${MAX_PAGE_DEPTH} levels.`);
-    level = level.flatMap(({ childNodes }) => [...childNodes]);
+    level = level.flatMap(({ childNodes }) => Array.from(childNodes));
   }
   return document;
 }
