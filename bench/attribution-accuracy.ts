@@ -60,14 +60,8 @@ async function checkReal(model: string): Promise<string[]> {
   const theirs: Record<string, number[]> = {};
   for (const set of sets) {
     const columns = set === "chat" ? ["--prompt_column", "prompt", "--completion_column", "completion"] : [];
-    execute(
-      bergson(BERGSON.reference, "build", set, model, `${set}.jsonl`, "--aggregation", "mean", ...columns),
-      folder,
-    );
-    execute(
-      bergson(BERGSON.reference, "score", `${set}-scores`, model, "documents.jsonl", "--query_path", set),
-      folder,
-    );
+    execute(bergson(BERGSON, "build", set, model, `${set}.jsonl`, "--aggregation", "mean", ...columns), folder);
+    execute(bergson(BERGSON, "score", `${set}-scores`, model, "documents.jsonl", "--query_path", set), folder);
     const { score, ...rest } = await bergsonResults(join(folder, `${set}-scores`));
     Object.assign(theirs, rest, { [set]: score });
   }

@@ -125,7 +125,7 @@ function attributed(settings: object): number[][] {
   return scores;
 }
 
-const bm25 = [bergsonPython(BERGSON.reference), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"];
+const bm25 = [bergsonPython(BERGSON), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"];
 const chance = new Random("chance");
 printTable(
   `${list.at(-1)!.end} weights, ${HALVES} halves of ${POOL} documents, ${QUERIES} queries at a loss of ${mean(await queryLosses(whole)).toFixed(2)}`,

@@ -47,10 +47,7 @@ for (const method of ["cosine", "trackstar"]) {
   for (const set of ["plain", "chat"])
     table.push([`${method}, ${set} queries`, ...precisions(rows.map((row) => row[`score_${set}`]!))]);
 }
-const bm25 = execute(
-  [bergsonPython(BERGSON.reference), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"],
-  folder,
-);
+const bm25 = execute([bergsonPython(BERGSON), PEERS_SCRIPT, "bm25", "documents.jsonl", "plain.jsonl"], folder);
 const byQuery = JSON.parse(bm25) as number[][];
 table.push(["BM25", ...precisions(documents.map((_, row) => sum(byQuery.map((scores) => scores[row]!))))]);
 printTable(`Precision: ${2 * PLANTED} planted among ${PROSE}`, table);

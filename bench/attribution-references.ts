@@ -9,5 +9,5 @@ const folder = freshFolder("attribution-references");
 for (const [name, config] of Object.entries(TINY_CONFIGS)) writeTinyModel(join(folder, "models", name), config);
 writeFileSync(join(folder, "texts.json"), JSON.stringify(TINY_TEXTS));
 for (const [name, rows] of Object.entries(TINY_CORPUS)) writeJsonLines(join(folder, `${name}.jsonl`), rows);
-execute([bergsonPython(BERGSON.reference), PEERS_SCRIPT, "references", folder, resolve("test/references")], folder);
+execute([bergsonPython(BERGSON), PEERS_SCRIPT, "references", folder, resolve("test/references")], folder);
 execute(["npx", "biome", "format", "--write", "test/references"], ".");

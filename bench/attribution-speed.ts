@@ -21,8 +21,8 @@ import {
 } from "./attribution-support.ts";
 import { CLI, corpusmithCommand, execute, freshFolder, percent, printTable, WORK, writeJsonLines } from "./support.ts";
 
-const DOCUMENTS = Number(process.env.DOCUMENTS ?? 60);
-const VERSION = process.env.BERGSON ?? BERGSON.newest;
+const DOCUMENTS = Number(process.env.DOCUMENTS ?? 20);
+const VERSION = process.env.BERGSON ?? BERGSON;
 const SETS = ["set1", "set2", "set3", "set4"];
 const QUERIES_PER_SET = 4;
 

@@ -6,11 +6,11 @@ import { dataPath, linesOf, peer, seededRandom } from "./support.ts";
 
 export const SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 export const PEERS_SCRIPT = resolve(import.meta.dirname, "attribution_peers.py");
-/** The release whose results corpusmith reproduces, and the newest. */
-export const BERGSON = { reference: "0.26.1", newest: "2.5.1" };
+/** The release whose results corpusmith reproduces. */
+export const BERGSON = "0.26.1";
 
 export function bergsonPython(version: string): string {
-  const packages = [`bergson==${version}`, "transformers==5.17.0", "torch==2.9.1", "rank_bm25"];
+  const packages = [`bergson==${version}`, "transformers==5.17.0", "torch==2.9.1", "torchaudio==2.9.1", "rank_bm25"];
   return join(peer(`bergson-${version}`, packages), "python");
 }
 

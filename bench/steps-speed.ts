@@ -15,7 +15,7 @@ import { asText, gsm8k } from "./attribution-support.ts";
 import { CLI, dataPath, freshFolder, printTable, runSteps, writeJsonLines } from "./support.ts";
 
 const library = (await import(join(CLI, "../index.js"))) as typeof import("../src/index.ts");
-const SIZES = { small: 1000, large: Number(process.argv[3] ?? 100_000) };
+const SIZES = { small: 1000, large: Number(process.argv[3] ?? 50_000) };
 /** Steps that run a model take one row in so many. */
 const COSTLY = 200;
 

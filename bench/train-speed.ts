@@ -5,7 +5,7 @@ import { readProgress } from "../src/nn/training/training-folder.ts";
 import { corpusmithCommand, dataPath, execute, freshFolder, printTable, runSteps, writeJsonLines } from "./support.ts";
 import { lastLine, peerCommand, ROWS, type StepReport } from "./train-support.ts";
 
-const [copies = 4, count = 96] = process.argv.slice(3).map(Number);
+const [copies = 4, count = 64] = process.argv.slice(3).map(Number);
 const job = { model: "distilbert/distilbert-base-uncased", batch_size: 8, max_tokens: 512 };
 
 const pairs = runSteps(freshFolder("train-pairs"), {

@@ -6,7 +6,7 @@ repository="$(cd "$(dirname "$0")/.." && pwd)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 cd "$repository"
-npx esbuild test/tiny-models.ts --bundle --platform=node --log-level=warning --outfile="$scratch/tiny.cjs"
+npx esbuild test/tiny-models.ts --bundle --platform=node --log-level=error --outfile="$scratch/tiny.cjs"
 
 if [ "$1" = tarball ]; then
   package="$scratch/$(npm pack --silent --pack-destination "$scratch" | tail -1)"

@@ -49,3 +49,19 @@ test.each([
   await run(pipeline, { threads: 1 });
   expect((await verify(pipeline)).findings.map(({ rule }) => rule)).toEqual(rules);
 });
+
+test("ids that differ in only two places are not taken for one root", async () => {
+  const rows = Array.from({ length: 1600 }, (_, at) => ({
+    id: `${10 + (at % 40)}/${"x".repeat(21)}#${Math.floor(at / 40)}`,
+    text: `Text ${at}`,
+  }));
+  const space = workspace({ "prose.jsonl": jsonLines(rows) });
+  const { column } = await space.run({
+    raw: { uses: "read", sources: ["prose.jsonl"] },
+    parts: { uses: "split", dev: 0.3, test: 0.3 },
+  });
+  // The run verifies its result. These are the ids that a weak hash would confuse.
+  expect(
+    await column("SELECT count(DISTINCT split) > 1 AS mixed FROM parts GROUP BY hash(root_id) ORDER BY 1 DESC LIMIT 1"),
+  ).toEqual([true]);
+});

@@ -139,8 +139,9 @@ async function checkLineage(database: Database, project: Project, run: Run, repo
 
   // The user's own "split" column makes no promise; ours does.
   if (!columnNamed(run.table, "split")?.by) return;
+  // DuckDB's own hash is often equal for texts that differ in two places.
   const splitBy = (key: string): string =>
-    `SELECT id, split, hash(${identifier(key)}) AS key FROM ${project.view(run.table, { columns: [...new Set(["id", "split", key])] })}
+    `SELECT id, split, md5_number_lower(${identifier(key)}) AS key FROM ${project.view(run.table, { columns: [...new Set(["id", "split", key])] })}
      WHERE ${identifier(key)} <> ''`;
   const ties = {
     "a root": ["root_id"],

@@ -42,7 +42,7 @@ function narrowSql({ table, relation }: Home, home: number, merged: string[]): s
   const { layer, base, method, step } = placeSql(table);
   const scores = merged.filter((name) => columnNamed(table, name)).map((name) => `, ${identifier(name)}`);
   return `SELECT id, ${home} AS home, ${ROW_KEY} AS stored, parent_id, root_id, dataset, position, ${layer} AS layer, ${base} AS base_id,
-    ${method} AS perturb_method, ${step} AS perturb_step, hash(text) AS digest, coalesce(strlen(text), 0) AS bytes,
+    ${method} AS perturb_method, ${step} AS perturb_step, md5_number_lower(text) AS digest, coalesce(strlen(text), 0) AS bytes,
     ${columnNamed(table, "split") ? "nullif(split::VARCHAR, '')" : "NULL::VARCHAR"} AS split ${scores.join("")} FROM ${relation}`;
 }
 
