@@ -24,10 +24,11 @@ export class NgramIndex {
     return this.words.words < this.minWords ? 0 : this.words.shingles(this.minWords, this.hashes);
   }
 
-  add(item: number, text: string): void {
+  /** A text too short for a run is indexed only if it `standsAlone`. */
+  add(item: number, text: string, standsAlone: boolean): void {
     const starts = this.scan(text);
     const { words } = this;
-    if (starts === 0 && words.count > 0 && !this.wholes.has(words.fingerprint()))
+    if (starts === 0 && standsAlone && words.count > 0 && !this.wholes.has(words.fingerprint()))
       this.wholes.set(words.fingerprint(), item);
     const all = words.hashes.slice(0, words.count);
     for (let start = 0; start < starts; start++) {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { mockProvider } from "../../../test/provider.ts";
 import { documents, jsonLines, sentences, workspace } from "../../../test/support.ts";
 
 test("rows that overlap an item are rejected and name it, in any script", async () => {
@@ -35,4 +36,19 @@ test("rows that overlap an item are rejected and name it, in any script", async 
     await result.column("SELECT matched_id FROM (FROM clean UNION ALL BY NAME FROM clean_rejected) ORDER BY position"),
   ).toEqual(cases.map(([, id]) => id));
   await expect(space.run({ web, bench, clean })).rejects.toThrow(/also this step's input/);
+});
+
+test("generated text is checked too, and a short answer alone is no match", async () => {
+  const question = "Which planet has the most moons of all?";
+  const mock = await mockProvider((prompt) => `Q: ${prompt === "one" ? question : "Which is red?"} A: B`);
+  const space = workspace({
+    "bench.jsonl": jsonLines([{ question, answer: "B" }]),
+    "notes.jsonl": jsonLines(documents(["one", "two"])),
+  });
+  const [bench, notes] = ["bench.jsonl", "notes.jsonl"].map((path) => ({ uses: "read", sources: [path] }));
+  for (const extract of [undefined, { patterns: { question: "Q: (.*) A:", answer: "A: (.*)" } }]) {
+    const asked = { uses: "generate", model: mock.model(), template: "{{ text }}", extract };
+    const result = await space.run({ bench, notes, asked, clean: { uses: "decontaminate", against: "bench" } });
+    expect(await result.column("SELECT text FROM clean")).toEqual(["two"]);
+  }
 });

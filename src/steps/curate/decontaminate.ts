@@ -2,7 +2,7 @@ import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
 import { defineStep } from "../../engine/step.ts";
 import { fetchInOrder } from "../../store/keyed-rows.ts";
-import { columnNamed, LINEAGE, type Schema, textColumns } from "../../store/record.ts";
+import { columnNamed, holdsPairs, LINEAGE, type Schema, textColumns } from "../../store/record.ts";
 import { visibleColumns } from "../../store/table.ts";
 import { NgramIndex } from "../../text/ngram-index.ts";
 import { toArray } from "../../util/collections.ts";
@@ -17,25 +17,36 @@ export const settings = z.strictObject({
     .int()
     .min(1)
     .default(6)
-    .describe("An item shorter than `ngram` must occur whole. One shorter than this must be the whole text."),
+    .describe(
+      "An item shorter than `ngram` must occur whole. One shorter than this must be the whole text, and a short answer beside a longer question never counts.",
+    ),
   benchmark_columns: names
     .optional()
     .describe("The benchmarks' columns to use. Default: their text or, if they have none, all columns that hold text."),
-  columns: names.optional().describe("The input's columns to check, with the same default."),
+  columns: names
+    .optional()
+    .describe("The input's columns to check. Default: the same, and the text that `generate` has added."),
 });
 
 interface Item {
   step: string;
   id: string;
   texts: string[];
+  isPair: boolean;
 }
 
 function columnsOf(schema: Schema, chosen: string | string[] | undefined, path: KeyPath): string[] {
   if (chosen) return toArray(chosen).map((name) => requireColumn(schema, name, path).name);
-  const own = visibleColumns(schema).filter(
-    ({ name, type, by }) => !by && !LINEAGE.includes(name) && /VARCHAR|JSON/.test(type),
+  const holdingText = visibleColumns(schema).filter(
+    ({ name, type }) => !LINEAGE.includes(name) && /VARCHAR|JSON/.test(type),
   );
-  const columns = textColumns(schema).length > 0 ? textColumns(schema) : own.map(({ name }) => name);
+  const texts = textColumns(schema);
+  const own = holdingText.filter(({ name, by }) => (texts.length > 0 ? texts.includes(name) : !by));
+  // A model can recite a benchmark that its source never held.
+  const generated = holdingText.filter(({ name, by }) => by === "generate" && !texts.includes(name));
+  const extracted = generated.filter(({ isRecord }) => !isRecord);
+  const replies = extracted.length > 0 ? extracted : generated.filter(({ name }) => name.endsWith("reply"));
+  const columns = [...own, ...replies].map(({ name }) => name);
   if (columns.length === 0) throw new SettingError(path, "no column holds text.");
   return columns;
 }
@@ -55,7 +66,7 @@ export const decontaminate = defineStep({
 and in scripts without spaces, words are estimated from letters. Either side of a pair can match. A reject has the reason
 \`contaminated\`, and names the item that it overlaps most in \`matched_step\` and \`matched_id\`.
 Each thread holds the benchmarks in memory.`,
-  version: 1,
+  version: 2,
   shape: "row",
   settings,
   references: ({ against }) => toArray(against).map((step) => ({ step, path: ["against"] })),
@@ -86,6 +97,7 @@ Each thread holds the benchmarks in memory.`,
               step,
               id: idOf(row, index),
               texts: chosen.flatMap((name) => stringsIn(row[name])),
+              isPair: holdsPairs(table),
             })),
           );
         }
@@ -96,7 +108,11 @@ Each thread holds the benchmarks in memory.`,
     start({ input, settings }, items) {
       const columns = columnsOf(input, settings.columns, ["columns"]);
       const index = new NgramIndex(settings.ngram, Math.min(settings.ngram, settings.min_words));
-      for (const [number, { texts }] of items.entries()) for (const text of texts) index.add(number, text);
+      for (const [number, { texts, isPair }] of items.entries()) {
+        // An answer such as "B" or "Paris" says nothing without its question.
+        const longest = texts.reduce((most, { length }) => Math.max(most, length), 0);
+        for (const text of texts) index.add(number, text, isPair || text.length === longest);
+      }
       return (rows) =>
         rows.map((row) => {
           for (const text of columns.flatMap((name) => stringsIn(row[name]))) {
