@@ -52,3 +52,10 @@ test("a column of the user's is never overwritten unless asked", async () => {
   // The first 128 bits of SHA-256("a").
   expect(await result.column("SELECT content_hash FROM once")).toEqual(["ca978112ca1bbdcafac231b39a23dc4d"]);
 });
+
+test("rows with no value in the compared columns are not each other's copies", async () => {
+  const urls = ["a.org", null, "a.org", null, ""];
+  const records = urls.map((url, id) => ({ id, url, text: `Page ${id}` }));
+  const result = await runOn(records, [], { once: { uses: "dedup", columns: ["url"] } });
+  expect(await result.column("SELECT position FROM once")).toEqual([0, 1, 3, 4]);
+});

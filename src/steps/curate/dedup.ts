@@ -9,7 +9,11 @@ import { fold } from "../../text/fold.ts";
 import { rejectCopies } from "./copies.ts";
 
 export const settings = z.strictObject({
-  columns: z.array(z.string()).min(1).optional().describe("Compare these columns instead of the text."),
+  columns: z
+    .array(z.string())
+    .min(1)
+    .optional()
+    .describe("Compare these columns instead of the text. A row that has no value in any of them repeats nothing."),
 });
 
 function comparedColumns({ settings: { columns }, input }: StepContext<z.infer<typeof settings>>): string[] {
@@ -44,7 +48,11 @@ where the dropped copies of a row came from.`,
         return content;
       };
       return (rows) =>
-        rows.map((row) => ({ set: { content_hash: hash("sha256", contentOf(textsOf(row))).slice(0, 32) } }));
+        rows.map((row) => {
+          const texts = textsOf(row);
+          if (context.settings.columns && texts.every((text) => text === "")) return undefined;
+          return { set: { content_hash: hash("sha256", contentOf(texts)).slice(0, 32) } };
+        });
     },
   },
   async run(context) {
@@ -53,7 +61,7 @@ where the dropped copies of a row came from.`,
     await context.database.run(
       `CREATE OR REPLACE TABLE _cs_links AS
        SELECT ${ROW_KEY}, min(${ROW_KEY}) OVER (PARTITION BY content_hash) AS target FROM ${hashes}
-       WHERE hash(content_hash) IN (SELECT hash(content_hash) AS key FROM ${hashes} GROUP BY key HAVING count(*) > 1)
+       WHERE content_hash IS NOT NULL AND hash(content_hash) IN (SELECT hash(content_hash) AS key FROM ${hashes} GROUP BY key HAVING count(*) > 1)
        QUALIFY ${ROW_KEY} <> target`,
     );
     return rejectCopies(context, { links: "_cs_links", reason: "duplicate" });
