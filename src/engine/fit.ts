@@ -51,7 +51,9 @@ export class Sampler {
     let sample: Row[] = [];
     for (let next = 0; sample.length < size && (next < this.drawn.length || this.reach < 1); ) {
       if (next === this.drawn.length) await this.drawMore(context, size);
-      let rows = this.drawn.slice(next, next + Math.max(100, size - sample.length)).map((row) => ({ ...row }));
+      let rows = this.drawn
+        .slice(next, next + Math.max(100, size - sample.length))
+        .map((row) => Object.assign({}, row));
       next += rows.length;
       for (const step of before) rows = await applyStep(step, rows);
       sample = sample.concat(rows);

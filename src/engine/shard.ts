@@ -171,7 +171,7 @@ export class ShardVerdicts {
       this.numbers[column]![index] = verdict.numbers![column]!;
     }
     verdict.children?.forEach((child, birth, all) => {
-      this.children.push({ ...child, _cs_parent: key, _cs_birth: birth, _cs_siblings: all.length });
+      this.children.push({ _cs_parent: key, _cs_birth: birth, _cs_siblings: all.length, ...child });
     });
   }
 

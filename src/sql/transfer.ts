@@ -6,6 +6,7 @@ import type { Database, Row } from "./database.ts";
 import { identifier, literal, type TypedColumn } from "./quote.ts";
 
 const CHUNK_ROWS = 2048;
+const ORDINARY_KEY = { writable: true, enumerable: true, configurable: true };
 
 /** JSON is the quickest way across for values that it holds exactly. Our own integers, such as row keys, fit a double. */
 function travelsAsJson(name: string, type: string): boolean {
@@ -61,13 +62,14 @@ export async function fetchBatches(
     if (type !== "VARCHAR") return (row) => values[row];
     return stringCutter(packed[`joined${index}`] as Uint8Array | null, JSON.parse(packed[`lengths${index}`] as string));
   });
-  const blank: Row = Object.fromEntries(columns.map(({ name }) => [name, null]));
   return (function* batches(): Generator<Row[]> {
     for (let start = 0; start < count; start += size) {
+      // Not copies of a blank row: on Node 20, a spread copy that then gains a key gets a hidden class of its own.
       const rows: Row[] = [];
-      for (let row = start; row < Math.min(count, start + size); row++) rows.push({ ...blank });
+      for (let row = start; row < Math.min(count, start + size); row++) rows.push({});
       columns.forEach(({ name }, index) => {
         const read = readers[index]!;
+        if (name === "__proto__") for (const row of rows) Object.defineProperty(row, name, ORDINARY_KEY);
         for (let row = 0; row < rows.length; row++) rows[row]![name] = read(start + row);
       });
       yield rows;

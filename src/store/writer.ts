@@ -35,7 +35,7 @@ export const ROW_OVERHEAD = 160;
  * and grow, so that a large one has few files. They never depend on the number of threads.
  */
 export function shardBytes(index: number): number {
-  return 2 ** (22 + Math.min(2, Math.floor(index / 8)));
+  return 1 << (22 + Math.min(2, index >> 3));
 }
 
 export class RunWriter {
