@@ -1,17 +1,18 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { constants, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { pdfOf } from "../../test/pdf.ts";
 import { CLI, workspace, zip } from "../../test/support.ts";
 
-/** Reads one file, in a small heap and a short time. */
-function readCapped(name, contents, languages = []) {
-  const steps = { raw: { uses: "read", languages, sources: [name] } };
+/** Reads one file that must stop the run, in a small heap and a short time. */
+function readCapped(name, contents) {
+  const steps = { raw: { uses: "read", sources: [name] } };
   const space = workspace({ [`project/${name}`]: contents, "project/corpusmith.yaml": JSON.stringify({ steps }) });
   const options = { cwd: space.path("project"), encoding: "utf8", timeout: 40_000 };
-  const corpusmith = (...args) => spawnSync(process.execPath, ["--max-old-space-size=400", CLI, ...args], options);
-  const { status, stderr } = corpusmith("run");
-  return { space, status, said: stderr + (status ? "" : corpusmith("sql", "SELECT detail FROM raw_rejected").stdout) };
+  const { status, stderr } = spawnSync(process.execPath, ["--max-old-space-size=400", CLI, "run"], options);
+  expect(status).toBe(1);
+  return { space, stderr };
 }
 
 const repeated = (text, megabytes) =>
@@ -19,13 +20,13 @@ const repeated = (text, megabytes) =>
 const unit = (text) => `<tu><tuv xml:lang="en"><seg>${text}</seg></tuv><tuv xml:lang="de"><seg>b</seg></tuv></tu>`;
 
 test.each([
-  ["an endless row", "a.jsonl.gz", () => repeated("a", 2000), /limit of 64 million characters/],
-  [
-    "a file that unpacks without end",
-    "a.jsonl.gz",
-    () => repeated(`${" ".repeat(99_999)}\n`, 2000),
-    /over 500 times its size/,
-  ],
+  ["an endless row", "a", /limit of 64 million characters/],
+  ["a file that unpacks without end", `${" ".repeat(99_999)}\n`, /over 500 times its size/],
+])("%s stops the run with its limit", (_, text, message) => {
+  expect(readCapped("a.jsonl.gz", repeated(text, 2000)).stderr).toMatch(message);
+});
+
+test.each([
   [
     "deep JSON",
     "a.jsonl",
@@ -39,14 +40,29 @@ test.each([
     () => `<tmx>${unit("a")}${unit("c")}${unit(`${"<hi>".repeat(1e5)}a${"</hi>".repeat(1e5)}`)}</tmx>`,
     /limit of 200 levels/,
   ],
-])("%s is refused with its limit", (_, name, contents, message) => {
-  const { status, said } = readCapped(name, contents(), name.endsWith("tmx") ? ["en", "de"] : []);
-  expect([0, 1]).toContain(status);
-  expect(said).toMatch(message);
+])("%s is a reject with its limit", async (_, name, contents, message) => {
+  const languages = name.endsWith("tmx") ? ["en", "de"] : [];
+  const { column } = await workspace({ [name]: contents() }).run({ raw: { uses: "read", languages, sources: [name] } });
+  expect(await column("SELECT detail FROM raw_rejected")).toEqual([expect.stringMatching(message)]);
+});
+
+test("a PDF of a few kilobytes that unpacks to gigabytes is a reject, and the next one is read", async () => {
+  const megabyte = deflateRawSync(" ".repeat(1e6), { finishFlush: constants.Z_FULL_FLUSH });
+  const spaces = Buffer.concat([Buffer.of(0x78, 0x9c), ...Array(4000).fill(megabyte), deflateRawSync("")]);
+  const filters = "/FlateDecode /FlateDecode";
+  const space = workspace({
+    "docs/a.pdf": pdfOf(deflateSync(spaces), { filters }),
+    "docs/b.pdf": pdfOf(deflateSync(deflateSync("BT /F 10 Tf 50 700 Td (Sound.) Tj ET")), { filters }),
+  });
+  const before = process.resourceUsage().maxRSS;
+  const { sql } = await space.run({ raw: { uses: "read", sources: ["docs"] } });
+  expect(process.resourceUsage().maxRSS - before).toBeLessThan(1e6);
+  expect(await sql("SELECT text FROM raw")).toEqual([{ text: "Sound." }]);
+  expect(await sql("SELECT detail FROM raw_rejected")).toEqual([{ detail: expect.stringMatching(/limit of 256 MB/) }]);
 });
 
 test("an archive's member cannot leave it", () => {
-  const { status, said, space } = readCapped("a.zip", zip({ "../escaped.jsonl": '{"text":"a"}' }));
-  expect([status, said]).toEqual([1, expect.stringContaining("invalid relative path")]);
+  const { stderr, space } = readCapped("a.zip", zip({ "../escaped.jsonl": '{"text":"a"}' }));
+  expect(stderr).toContain("invalid relative path");
   expect(existsSync(space.path("escaped.jsonl"))).toBe(false);
 });

@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { Readable } from "node:stream";
-import { messageOf, UserError } from "../../util/errors.ts";
+import { errorCode, messageOf, UserError } from "../../util/errors.ts";
 import { isKnownEncoding, textChunks } from "../encoding.ts";
 import { type Fault, INVALID_ENCODING } from "../entry.ts";
 import { zipMembers } from "../input-file.ts";
@@ -25,7 +25,7 @@ async function decoded(bytes: Buffer, encoding?: string): Promise<string> {
   let text = "";
   for await (const chunk of textChunks({ name: "The file", bytes: () => Readable.from([bytes]) }, encoding))
     text += chunk;
-  return text.replaceAll("\r\n", "\n");
+  return text.replaceAll(text.includes("\n") ? "\r\n" : "\r", "\n");
 }
 
 /** The encoding that a page declares for itself. Pages that were saved again are often UTF-8 whatever they say. */
@@ -48,7 +48,7 @@ async function assertUnpacksWithinLimit(bytes: Buffer): Promise<void> {
 
 async function extractFrom(bytes: Buffer, { format, encoding }: DocumentTask): Promise<Extracted> {
   if (format === "pdf") {
-    const { text, pages, blankPages } = await (await import("./pdf.ts")).pdfText(bytes);
+    const { text, pages, blankPages } = await (await import("./pdf.ts")).pdfText(bytes, MAX_DOCUMENT_BYTES);
     // Fonts that do not say which letters their shapes are give private or control characters.
     const unmapped = text.match(/[\p{Co}\ufffd]|(?![\n\t])\p{Cc}/gu)?.length ?? 0;
     if (unmapped > 0.3 * text.length)
@@ -89,7 +89,7 @@ export async function extractDocument(task: DocumentTask): Promise<Extracted> {
       ? { reason: "no_text", detail: "The file holds no text." }
       : extracted;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ERR_MODULE_NOT_FOUND") throw error;
+    if (errorCode(error)?.toString().endsWith("MODULE_NOT_FOUND")) throw error;
     if ((error as Error).name === "PasswordException")
       return { reason: "encrypted", detail: "The PDF needs a password." };
     return {

@@ -65,7 +65,11 @@ class TextBuilder {
       this.separate(" ");
     }
     // Or 10 to the 6th would read as 106.
-    if (name === "sup" && /^[-−+]?[\dnk]{1,3}$/.test(node.textContent ?? "") && /[\p{L}\d)]$/u.test(this.text))
+    if (
+      name === "sup" &&
+      /^[-−+]?[\dnk]{1,3}$/.test(node.textContent ?? "") &&
+      /[\p{L}\d)]$/u.test(this.text.slice(-2))
+    )
       this.add("^");
     const formula =
       name === "math"

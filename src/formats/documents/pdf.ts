@@ -1,5 +1,5 @@
 /** The text layer of a PDF, with lines joined back into paragraphs. */
-import { getDocumentProxy } from "unpdf";
+import { type PdfItem, pdfItems } from "./pdf-thread.ts";
 
 interface Line {
   text: string;
@@ -10,16 +10,8 @@ interface Line {
   height: number;
 }
 
-interface Item {
-  str?: string;
-  hasEOL?: boolean;
-  transform?: number[];
-  width?: number;
-  height?: number;
-}
-
 /** Items come in the order in which they were drawn, which is reading order in nearly all generated PDFs. */
-function linesOf(items: Item[]): Line[] {
+function linesOf(items: PdfItem[]): Line[] {
   const lines: Line[] = [];
   let isOpen = false;
   for (const { str = "", hasEOL, transform = [], width = 0, height = 0 } of items) {
@@ -95,21 +87,11 @@ export interface PdfText {
   blankPages: number;
 }
 
-export async function pdfText(bytes: Uint8Array): Promise<PdfText> {
-  const pdf = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0, isEvalSupported: false });
-  try {
-    const pages: Line[][] = [];
-    for (let number = 1; number <= pdf.numPages; number++) {
-      const page = await pdf.getPage(number);
-      pages.push(linesOf((await page.getTextContent()).items as Item[]));
-      page.cleanup();
-    }
-    return {
-      text: joinLines(pages.flat()),
-      pages: pdf.numPages,
-      blankPages: pages.filter(({ length }) => length === 0).length,
-    };
-  } finally {
-    await pdf.destroy();
-  }
+export async function pdfText(bytes: Uint8Array, maxBytes: number): Promise<PdfText> {
+  const pages = (await pdfItems(bytes, maxBytes)).map(linesOf);
+  return {
+    text: joinLines(pages.flat()),
+    pages: pages.length,
+    blankPages: pages.filter(({ length }) => length === 0).length,
+  };
 }

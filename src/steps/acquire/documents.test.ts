@@ -1,19 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { pdfOf } from "../../../test/pdf.ts";
 import { documents, jsonLines, runOn, sentences, workspace, zip } from "../../../test/support.ts";
 import { chunkSpans, countCharacters } from "../../text/chunking.ts";
 
 /** A one-page PDF that draws each line at its height. */
-function pdf(lines) {
-  const stream = lines.map(([y, text]) => `BT /F 10 Tf 50 ${y} Td (${text}) Tj ET`).join("\n");
-  const objects = [
-    "<< /Type /Catalog /Pages 2 0 R >>",
-    "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-    "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents 4 0 R /Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>",
-    `<< /Length ${stream.length} >>\nstream\n${stream}\nendstream`,
-  ];
-  return `%PDF-1.4\n${objects.map((body, index) => `${index + 1} 0 obj\n${body}\nendobj\n`).join("")}trailer << /Root 1 0 R >>\n%%EOF`;
-}
+const pdf = (lines) => pdfOf(lines.map(([y, text]) => `BT /F 10 Tf 50 ${y} Td (${text}) Tj ET`).join("\n"));
 
 const W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"';
 const paragraph = (text, more = "") => `<w:p><w:r><w:t>${text}</w:t></w:r>${more}</w:p>`;
@@ -66,7 +58,7 @@ test("a folder of documents, on the workers too", async () => {
 });
 
 test("a text file is one document, or one for each line", async () => {
-  const space = workspace({ "a.txt": "one\n\ntwo\n", "a.so": "kow\nlaba\n" });
+  const space = workspace({ "a.txt": "one\r\rtwo\r", "a.so": "kow\nlaba\n" });
   const result = await space.run({
     raw: { uses: "read", languages: ["so"], sources: ["a.txt", { path: "a.txt", format: "lines" }, "a.so"] },
   });

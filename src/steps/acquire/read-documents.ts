@@ -1,6 +1,5 @@
 /** Reads files that are each one document. Extraction is slow, so it is spread over the workers. */
 
-import { statSync } from "node:fs";
 import type { TableContext } from "../../engine/step.ts";
 import {
   type DocumentFormat,
@@ -9,7 +8,7 @@ import {
   extractDocument,
   MAX_DOCUMENT_BYTES,
 } from "../../formats/documents/extract.ts";
-import type { Entry } from "../../formats/entry.ts";
+import type { Entry, Fault } from "../../formats/entry.ts";
 import { wholeBytes } from "../../formats/input-file.ts";
 import { jsonEntries } from "../../formats/json.ts";
 import { UserError } from "../../util/errors.ts";
@@ -46,14 +45,10 @@ export async function isJsonDocument(
 
 async function extractAll(context: TableContext<unknown>, parcels: Parcel[], encoding?: string): Promise<Extracted[]> {
   const tasks: (DocumentTask | undefined)[] = [];
-  for (const {
-    format,
-    files: [file],
-  } of parcels) {
+  for (const { format, files } of parcels) {
+    const file = files[0]!;
     const contents =
-      file!.path && statSync(file!.path).size <= MAX_DOCUMENT_BYTES
-        ? file!.path
-        : await wholeBytes(file!, MAX_DOCUMENT_BYTES);
+      file.path && file.size <= MAX_DOCUMENT_BYTES ? file.path : await wholeBytes(file, MAX_DOCUMENT_BYTES);
     tasks.push(contents === undefined ? undefined : { format: format as DocumentFormat, contents, encoding });
   }
   // Plain text is quicker to read than to send.
@@ -63,6 +58,18 @@ async function extractAll(context: TableContext<unknown>, parcels: Parcel[], enc
   for (const task of tasks)
     results.push(task ? (done[heavy.indexOf(task)] ?? (await extractDocument(task))) : TOO_LARGE);
   return results;
+}
+
+/** What may be wrong with a document that was read. */
+function caveatOf(
+  { format, files }: Parcel,
+  { text, blankPages }: Exclude<Extracted, Fault>,
+  name: string,
+): string | undefined {
+  if (blankPages) return `${name}: no text layer on ${plural(blankPages, "page")}, which may be scans.`;
+  if (format !== "text" || files[0]!.isFound) return undefined;
+  const isList = !text.trim().includes("\n\n") && text.split("\n", MANY_LINES).length === MANY_LINES;
+  return isList ? `${name} was read as one document. For one document a line, set "format: lines".` : undefined;
 }
 
 export async function readDocuments(
@@ -81,18 +88,8 @@ export async function readDocuments(
       "text" in extracted
         ? { line: 1, fields: { text: extracted.text } }
         : { line: 1, fault: { ...extracted, isBenign: true } };
-    if ("text" in extracted && extracted.blankPages) {
-      context.note(`${provenance.file}: no text layer on ${plural(extracted.blankPages, "page")}, which may be scans.`);
-    }
-    if (
-      "text" in extracted &&
-      !parcel.files[0]!.isFound &&
-      parcel.format === "text" &&
-      !extracted.text.trim().includes("\n\n") &&
-      extracted.text.split("\n", MANY_LINES).length === MANY_LINES
-    ) {
-      context.note(`${provenance.file} was read as one document. For one document a line, set "format: lines".`);
-    }
+    const caveat = "text" in extracted && caveatOf(parcel, extracted, provenance.file);
+    if (caveat) context.note(caveat);
     const tally = new FileTally(provenance.file);
     await intake.take(
       [entry],
