@@ -41,6 +41,11 @@ export function findFiles(baseDir: string, path: string): FoundFiles {
   );
 }
 
+/** What to call a path: its last part that is a name, not a pattern. Of a glob in the folder `news`, it is `news`. */
+export function lastPlainSegment(path: string): string | undefined {
+  return path.split(/[\\/]/).findLast((segment) => /[\p{L}\d]/u.test(segment) && !/[*?[{]/.test(segment));
+}
+
 /** A file name for any dataset name. Names that differ stay different. */
 export function fileNameFor(name: string): string {
   return name.replace(

@@ -88,15 +88,16 @@ export async function download(file: RemoteFile, options: DownloadOptions = {}):
   const lock = await waitForLock(join(cachedPath(file), ".."));
   const partial = `${path}.partial`;
   try {
-    for (let fruitless = 0, mismatches = 0; !isPresent(); ) {
-      const before = sizeOf(partial);
+    for (let fruitless = 0, mismatches = 0, furthest = sizeOf(partial); !isPresent(); ) {
       let isCheckable: boolean;
       try {
         isCheckable = await fetchRest(file, partial, options);
       } catch (error) {
         if (error instanceof UserError || (error as NodeJS.ErrnoException).path || errorCode(error) === "ENOSPC")
           throw error;
-        fruitless = sizeOf(partial) > before ? 0 : fruitless + 1;
+        // A download that cannot resume starts again, so only getting further than ever is progress.
+        fruitless = sizeOf(partial) > furthest ? 0 : fruitless + 1;
+        furthest = Math.max(furthest, sizeOf(partial));
         if (fruitless === MAX_FRUITLESS_BREAKS)
           throw new UserError(
             `The download of ${shownUrl(file.url)} keeps breaking off: ${messageOf(error)}. Run again to resume it.`,
@@ -109,6 +110,7 @@ export async function download(file: RemoteFile, options: DownloadOptions = {}):
         renameSync(partial, path);
       else {
         rmSync(partial);
+        furthest = 0;
         if (++mismatches === 2)
           throw new UserError(
             `${shownUrl(file.url)} does not match its ${isRightSize ? "checksum" : "stated size"}, after two downloads.`,

@@ -6,10 +6,11 @@ import { join } from "node:path";
 import { compareNames } from "../formats/paths.ts";
 import { toArray } from "../util/collections.ts";
 import { UserError } from "../util/errors.ts";
+import { parseHubAddress } from "./addresses.ts";
 import { type Authorize, encodePath, HttpError, jsonOf, request } from "./http.ts";
 import { type Card, chooseFiles } from "./hub-layout.ts";
 import type { Address, Listing, RemoteFile, Service } from "./listing.ts";
-import { HUB_ADDRESS, literalStart, pathMatcher } from "./patterns.ts";
+import { literalStart, pathMatcher } from "./patterns.ts";
 
 interface TreeEntry {
   type: string;
@@ -30,7 +31,7 @@ export function hubToken(): string | undefined {
   return (HF_TOKEN || (existsSync(saved) ? readFileSync(saved, "utf8") : "")).trim() || undefined;
 }
 
-export function hubEndpoint(given = process.env.HF_ENDPOINT ?? "https://huggingface.co"): string {
+export function hubEndpoint(given = process.env.HF_ENDPOINT || "https://huggingface.co"): string {
   return given.replace(/\/$/, "");
 }
 
@@ -67,8 +68,9 @@ async function treeOf(url: string): Promise<TreeEntry[]> {
 }
 
 async function list(address: Address): Promise<Listing> {
-  const [, kind = "datasets", repository, pinned, path] = HUB_ADDRESS.exec(address.url) ?? [];
-  if (!repository) throw new UserError(`${address.url} is not of the form hf://datasets/OWNER/NAME.`);
+  const parts = parseHubAddress(address.url);
+  if (!parts) throw new UserError(`${address.url} is not of the form hf://datasets/OWNER/NAME.`);
+  const { kind, repository, revision: pinned, path } = parts;
   const endpoint = hubEndpoint(address.endpoint);
   const api = `${endpoint}/api/${kind}/${repository}`;
   const wanted = address.revision ?? decodeURIComponent(pinned ?? "main");

@@ -1,4 +1,5 @@
 /** What a remote path names, at one moment. It is stored, so that later runs read the same files without asking. */
+import { UserError } from "../util/errors.ts";
 import type { Authorize } from "./http.ts";
 
 export interface Checksum {
@@ -39,6 +40,9 @@ export interface Address {
   endpoint?: string;
   sha256?: string;
 }
+
+/** The service answered, and has no corpus of that name. */
+export class NoSuchCorpusError extends UserError {}
 
 export interface Service {
   list(address: Address): Promise<Listing>;

@@ -3,8 +3,9 @@ import { posix } from "node:path";
 import { matchLanguages, parseLanguageTag } from "../text/language-tags.ts";
 import { UserError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
+import { parseOpusAddress } from "./addresses.ts";
 import { jsonOf, request } from "./http.ts";
-import type { Service } from "./listing.ts";
+import { NoSuchCorpusError, type Service } from "./listing.ts";
 
 interface Offer {
   corpus: string;
@@ -24,7 +25,7 @@ function spellings(tag: string): string[] {
 
 export const opus: Service = {
   async list({ url, languages, revision, endpoint }) {
-    const [, name = "", pinned] = /^opus:\/\/([^@/]*)(?:[@/](.+))?/.exec(url) ?? [];
+    const { corpus: name = "", version: pinned } = parseOpusAddress(url) ?? {};
     if (languages.length !== 2) throw new UserError(`${url} is a parallel corpus. Give the step two languages.`);
     const version = revision ?? pinned;
     const api = endpoint ?? process.env.OPUS_API_URL ?? "https://opus.nlpl.eu/opusapi/";
@@ -65,7 +66,7 @@ export const opus: Service = {
         );
       for (const { corpus } of offers) others.add(corpus);
     }
-    throw new UserError(
+    throw new NoSuchCorpusError(
       `OPUS has no corpus "${name}" for ${languages.join(" and ")}. ${suggest(name, [...others])}`.trim(),
     );
   },

@@ -11,7 +11,3 @@ export function pathMatcher(pattern: string): (path: string) => boolean {
 export function literalStart(pattern: string): string {
   return pattern.replace(/[*?[{].*/s, "");
 }
-
-/** Its groups are the kind, the repository, the revision and the path. */
-export const HUB_ADDRESS =
-  /^hf:\/\/(?:(datasets|models)\/)?([^/@]+(?:\/[^/@]+)?)(?:@(refs\/(?:convert|pr)\/[^/]+|[^/]+))?(?:\/(.*))?$/;

@@ -52,6 +52,22 @@ describe("a URL", () => {
     expect(offline.report("raw").notes.join()).not.toContain("secret");
   });
 
+  test("that always breaks off, and cannot resume, is given up", async () => {
+    const { origin } = await serve(({ method, send, response, log }) => {
+      if (method === "HEAD") return send(200, BODY);
+      response
+        .writeHead(200, { "content-length": BODY.length })
+        .write(BODY.subarray(0, log.length % 2 ? 10 : 20), () => setTimeout(() => response.destroy(), 20));
+    });
+    await expect(project().read(`${origin}/a.jsonl.gz`)).rejects.toThrow(/keeps breaking off/);
+  });
+
+  test("has its password in no id", async () => {
+    const { origin } = await serve(({ send }) => send(200, "<p>Text.</p>"));
+    const result = await project().read(origin.replace("//", "//user:secret@"));
+    expect(await result.column("SELECT id FROM raw")).toEqual([expect.not.stringContaining("secret")]);
+  });
+
   test("stays as it was first read, until a refresh", async () => {
     let version = "old";
     const { origin } = await serve(({ method, send }) =>

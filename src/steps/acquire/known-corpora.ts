@@ -1,5 +1,5 @@
 /** Corpora that are known by name: their licence, and repairs for faults of their own serialization. Nothing more. */
-import { HUB_ADDRESS } from "../../remote/patterns.ts";
+import { parseHubAddress, parseOpusAddress } from "../../remote/addresses.ts";
 
 export interface KnownCorpus {
   name: string;
@@ -15,7 +15,7 @@ export interface KnownCorpus {
 const withoutEscapedClosers = (text: string): string =>
   text.includes("<\\/") ? text.replace(/(?: ?<\\\/\w+>){1,20}\s*$/, "") : text;
 
-export const KNOWN_CORPORA: KnownCorpus[] = [
+const KNOWN_CORPORA: KnownCorpus[] = [
   { name: "ParaCrawl", license: "CC0-1.0", hub: /^Helsinki-NLP\/opus_paracrawl$/i, repair: withoutEscapedClosers },
   { name: "MultiParaCrawl", license: "CC0-1.0", repair: withoutEscapedClosers },
   {
@@ -43,10 +43,10 @@ function named(name: string | undefined): KnownCorpus | undefined {
 
 /** Recognizes a corpus by the source's `name`, its address, or the name that OPUS gives its files. */
 export function knownCorpus(sourceName: string | undefined, path: string, fileName = ""): KnownCorpus | undefined {
-  const repository = HUB_ADDRESS.exec(path)?.[2] ?? "";
+  const repository = parseHubAddress(path)?.repository ?? "";
   return (
     KNOWN_CORPORA.find(({ hub }) => hub?.test(repository)) ??
-    named(/^opus:\/\/([^@/]+)/.exec(path)?.[1]) ??
+    named(parseOpusAddress(path)?.corpus) ??
     named(/([^/]+)\.\w+-\w+\.\w+$/.exec(fileName)?.[1]) ??
     named(sourceName)
   );

@@ -5,7 +5,7 @@ import type { PlanContext, TableContext } from "../../engine/step.ts";
 import { LINEAGE_SUFFIX } from "../../formats/lineage-file.ts";
 import { findFiles, resolvePath } from "../../formats/paths.ts";
 import { shownUrl } from "../../remote/http.ts";
-import type { Address, Listing } from "../../remote/listing.ts";
+import { type Address, type Listing, NoSuchCorpusError } from "../../remote/listing.ts";
 import { fetchFile, isRemote, lockedListing, lockListing, lockPath } from "../../remote/remote.ts";
 import { mapConcurrently, sum, toArray } from "../../util/collections.ts";
 import { SettingError, UserError } from "../../util/errors.ts";
@@ -73,10 +73,7 @@ export async function lockSource(
 ): Promise<void> {
   for (const url of pathsOf(placed.source).filter(isRemote)) {
     await lockListing(workDir, addressOf(placed, url), refresh).catch((error: unknown) => {
-      const elsewhere =
-        error instanceof UserError &&
-        error.message.startsWith("OPUS has no corpus") &&
-        knownCorpus(undefined, url)?.elsewhere;
+      const elsewhere = error instanceof NoSuchCorpusError && knownCorpus(undefined, url)?.elsewhere;
       throw elsewhere ? new UserError(`${error.message} ${elsewhere}`) : error;
     });
   }

@@ -4,7 +4,9 @@ import { unescape as unescapeUrl } from "node:querystring";
 import * as z from "zod";
 import { DOCUMENT_FORMATS } from "../../formats/documents/extract.ts";
 import { isKnownEncoding } from "../../formats/encoding.ts";
-import { HUB_ADDRESS } from "../../remote/patterns.ts";
+import { lastPlainSegment } from "../../formats/paths.ts";
+import { parseHubAddress, parseOpusAddress } from "../../remote/addresses.ts";
+import { shownUrl } from "../../remote/http.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
 import { isPlainObject, toArray } from "../../util/collections.ts";
 
@@ -94,9 +96,32 @@ const sourceObject = z.strictObject({
 
 export type Source = z.infer<typeof sourceObject>;
 
+/** The addresses that each remote setting is for. Anywhere else it would do nothing: check no checksum, pick no split. */
+const SCHEMES_OF_SETTING = {
+  sha256: ["https", "http"],
+  revision: ["hf", "opus"],
+  config: ["hf"],
+  split: ["hf"],
+  endpoint: ["s3", "hf", "opus"],
+};
+
+function refuseIdleSettings(source: Source, context: z.RefinementCtx): void {
+  const paths = pathsOf(source).map((path) => path.toLowerCase());
+  if (paths.length === 0) context.addIssue({ code: "custom", path: ["path"], message: "expected at least one path." });
+  for (const [key, schemes] of Object.entries(SCHEMES_OF_SETTING)) {
+    const starts = schemes.map((scheme) => `${scheme}://`);
+    if (
+      source[key as keyof Source] !== undefined &&
+      !paths.some((path) => starts.some((start) => path.startsWith(start)))
+    )
+      context.addIssue({ code: "custom", path: [key], message: `it is only used with ${starts.join(" or ")}.` });
+  }
+}
+
 export const sourceSettings = z
   .union([z.string().min(1), sourceObject])
-  .transform((source): Source => (typeof source === "string" ? sourceObject.parse({ path: source }) : source));
+  .transform((source): Source => (typeof source === "string" ? sourceObject.parse({ path: source }) : source))
+  .superRefine(refuseIdleSettings);
 
 /** The Moses files that a source names by language, if it does. */
 export function pathsByLanguage({ path }: Source): Record<string, string> | undefined {
@@ -109,15 +134,10 @@ export function pathsOf(source: Source): string[] {
 }
 
 export function datasetName(source: Source): string {
-  const segments = pathsOf(source)[0]!
-    .replace(HUB_ADDRESS, "$2")
-    .replace(/^(opus:\/\/[^/@]+|https?:[^?#]*).*/, "$1")
-    .split(/[\\/]/);
-  const named = segments.findLast((segment) => /^[^*?[{]*[\p{L}\d][^*?[{]*$/u.test(segment)) ?? "data";
-  return (
-    source.name ??
-    (/^https?:/.test(pathsOf(source)[0]!) ? unescapeUrl(named) : named)
-      .replace(/(\.(gz|zstd?|zip))?$/i, "")
-      .replace(/(?<=.)\.[a-z]+$/i, "")
-  );
+  if (source.name) return source.name;
+  const path = pathsOf(source)[0]!;
+  const isWeb = /^https?:/i.test(path);
+  const place = parseHubAddress(path)?.repository ?? parseOpusAddress(path)?.corpus ?? (isWeb ? shownUrl(path) : path);
+  const named = lastPlainSegment(place) ?? "data";
+  return (isWeb ? unescapeUrl(named) : named).replace(/\.(gz|zstd?|zip)$/i, "").replace(/(?<=.)\.[a-z]+$/i, "");
 }
