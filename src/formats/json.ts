@@ -132,7 +132,9 @@ class ValueCutter {
 function unwrapped(entry: Entry, isRecord: (names: string[]) => boolean): Entry[] {
   const lists = Object.values(entry.fields ?? {}).filter(Array.isArray);
   const [list] = lists;
-  if (!list || lists.length > 1 || !list.every(isPlainObject) || isRecord(Object.keys(entry.fields!))) return [entry];
+  if (!list || lists.length > 1 || !list.every(isPlainObject)) return [entry];
+  const names = Object.keys(entry.fields!);
+  if (isRecord(names) || (list.length === 0 && names.length > 1)) return [entry];
   return list.map((fields) => ({ line: entry.line, fields }));
 }
 
@@ -156,14 +158,19 @@ export async function* jsonEntries(file: ByteSource, options: JsonOptions): Entr
   if (isLines) return yield* jsonLinesEntries(file, encoding);
   const cutter = new ValueCutter(file.name);
   let isObject: boolean | undefined;
+  // Only a file's one value can be a wrapper, so a first object waits until it is known to be alone, or not.
+  let held: Entry[] = [];
   for await (const chunk of textChunks(file, encoding)) {
     if (chunk.trim() !== "") isObject ??= chunk.trimStart().startsWith("{");
-    const entries = cutter.push(chunk);
-    yield isObject ? entries.flatMap((entry) => unwrapped(entry, isRecord)) : entries;
+    const entries = held.concat(cutter.push(chunk));
+    if (entries.length > 1) isObject = false;
+    held = isObject ? entries : [];
+    if (!isObject) yield entries;
   }
   if (cutter.unfinishedLine) {
     throw new UserError(
       `${file.name} is not valid JSON: what starts on line ${cutter.unfinishedLine} is never closed. Is the file cut short?`,
     );
   }
+  if (held[0]) yield unwrapped(held[0], isRecord);
 }

@@ -1,9 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CellSplitter } from "./delimited.ts";
+import { wholeText } from "./documents/html.ts";
 import { jsonEntries } from "./json.ts";
 import { lineBatches } from "./lines.ts";
+import { tabularEntries } from "./tabular.ts";
 import { tmxEntries } from "./tmx.ts";
+import { readUniMorph } from "./unimorph.ts";
+import { xliffEntries } from "./xliff.ts";
 
 const text = fc.string({ unit: fc.constantFrom(..."ab ,;\"'\\{}[]<>&é中😀\u2028"), maxLength: 12 });
 
@@ -24,6 +28,8 @@ async function all(batches) {
   return items;
 }
 
+const escaped = (raw) => raw.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const filled = text.filter((each) => each.trim() !== "");
 const pieceSize = fc.integer({ min: 3, max: 40 });
 
 test("lines survive any cut of the bytes", async () => {
@@ -64,8 +70,7 @@ test("a JSON array gives what JSON.parse gives", async () => {
 });
 
 test("TMX units, and their lines, survive any cut of the bytes", async () => {
-  const variant = (language, segment) =>
-    `<tuv xml:lang="${language}"><seg>${segment.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")}</seg></tuv>`;
+  const variant = (language, segment) => `<tuv xml:lang="${language}"><seg>${escaped(segment)}</seg></tuv>`;
   await fc.assert(
     fc.asyncProperty(fc.array(fc.tuple(text, text)), pieceSize, async (pairs, size) => {
       const units = pairs.map(
@@ -77,6 +82,80 @@ test("TMX units, and their lines, survive any cut of the bytes", async () => {
       expect(entries.map(({ line, fields }) => [line, fields.source_text, fields.target_text])).toEqual(
         pairs.map((pair, n) => [n + 2, ...pair]),
       );
+    }),
+  );
+});
+
+test("XLIFF units survive any cut of the bytes, with a prefix or without", async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.tuple(text, filled)),
+      pieceSize,
+      fc.constantFrom("", "x:"),
+      async (pairs, size, prefix) => {
+        const units = pairs.map(
+          ([en, so]) => `<trans-unit><source>${escaped(en)}</source><target>${escaped(so)}</target></trans-unit>`,
+        );
+        const xml = `<xliff><file>${units.join("")}</file></xliff>`.replace(/<\/?/g, `$&${prefix}`);
+        const entries = await all(xliffEntries(inPieces(xml, size)));
+        expect(entries.map(({ fields }) => [fields.source_text, fields.target_text])).toEqual(pairs);
+      },
+    ),
+  );
+});
+
+test("a table's delimiter and header are found, whatever its cells hold", async () => {
+  const options = { format: "csv", isHeader: (names) => names.includes("text"), plainWidth: 1, note() {} };
+  const title = fc.constantFrom("", "Notes of March\n\n");
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.tuple(text, filled)),
+      fc.constantFrom(...",;\t|"),
+      title,
+      pieceSize,
+      async (rows, delimiter, above, size) => {
+        const lines = [["id", "text"], ...rows].map((cells) =>
+          cells.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(delimiter),
+        );
+        const entries = await all(tabularEntries(inPieces(above + lines.join("\n"), size), options));
+        expect(entries.map(({ fields }) => [fields.id, fields.text])).toEqual(rows);
+      },
+    ),
+  );
+});
+
+test("broken quoting is cut the same in any batches", () => {
+  fc.assert(
+    fc.property(fc.array(text), (lines) => {
+      const [whole, single] = [0, 1].map(() => new CellSplitter({ delimiter: ",", quoted: true }));
+      expect([...lines.flatMap((line) => single.push([line])), ...single.push([], true)]).toEqual(
+        whole.push(lines, true),
+      );
+    }),
+  );
+});
+
+test("UniMorph lines come back as written, and another order of columns is refused", async () => {
+  const word = fc.string({ unit: fc.constantFrom(..."abé中-"), minLength: 1 });
+  const line = fc.tuple(word, word, fc.constantFrom("V;PST", "N;DEF;SG", "ADJ"));
+  await fc.assert(
+    fc.asyncProperty(fc.array(line), pieceSize, async (lines, size) => {
+      const file = inPieces(lines.map((cells) => cells.join("\t")).join("\r\n"), size);
+      expect((await all(readUniMorph(file))).map(Object.values)).toEqual(lines);
+    }),
+  );
+  await expect(all(readUniMorph(inPieces("V;PST\twent\tgo", 9)))).rejects.toThrow("another order");
+});
+
+test("HTML keeps its words, in order, however its blocks nest", () => {
+  const block = fc.tuple(fc.array(fc.constantFrom("div", "section", "blockquote", "b"), { maxLength: 3 }), text);
+  const words = (raw) => raw.split(/\s+/).filter(Boolean);
+  fc.assert(
+    fc.property(fc.array(block), (blocks) => {
+      const html = blocks.map(([tags, inner]) =>
+        tags.reduce((page, tag) => `<${tag}>${page}</${tag}>`, `<p>${escaped(inner)}</p>`),
+      );
+      expect(words(wholeText(html.join("")))).toEqual(blocks.flatMap(([, inner]) => words(inner)));
     }),
   );
 });

@@ -36,7 +36,14 @@ function entriesOf(file: InputFile, isRecord: (names: string[]) => boolean): Ent
   if (!RECORD_FILE.test(file.name)) throw new UserError(`${file.name} is not a CSV, TSV, Excel, JSON or Parquet file.`);
   if (format === "parquet") return parquetEntries(file);
   if (format !== "csv" && format !== "tsv") return jsonEntries(file, { isRecord, isNamedAsLines: format !== "json" });
-  return tabularEntries(file, { format, header: true, isHeader: isRecord, plainWidth: 1, note: () => {} });
+  return tabularEntries(file, {
+    format,
+    header: true,
+    isHeader: isRecord,
+    plainWidth: 1,
+    keepsTextless: true,
+    note: () => {},
+  });
 }
 
 /** `isRecord` says whether these names are the columns that the caller is after. */
@@ -45,8 +52,11 @@ export async function* recordsOf(path: string, isRecord: (names: string[]) => bo
   try {
     for (const file of await openInputFiles(path, path, undefined, cleanup)) {
       for await (const entries of entriesOf(file, isRecord)) {
-        const broken = entries.find(({ fault }) => fault && !fault.isBenign);
-        if (broken) throw new UserError(`${file.name}, line ${broken.line}: ${broken.fault!.detail}`);
+        for (const { line, raw, fault } of entries) {
+          if (raw?.isWellFormed() === false)
+            throw new UserError(`${file.name}, line ${line} is not UTF-8. Save the file as UTF-8.`);
+          if (fault && !fault.isBenign) throw new UserError(`${file.name}, line ${line}: ${fault.detail}`);
+        }
         yield entries.flatMap(({ fields, line }) => (fields ? [{ fields, place: `${file.name}, line ${line}` }] : []));
       }
     }

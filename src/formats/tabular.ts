@@ -4,6 +4,7 @@ import { type CellRow, CellSplitter } from "./delimited.ts";
 import type { ByteSource } from "./encoding.ts";
 import type { Entries, Entry, Fields } from "./entry.ts";
 import { lineBatches } from "./lines.ts";
+import { ColumnSums, isBlank, lastTitleLine, MAX_TITLE_ROWS, NO_TEXT, TITLE_ROW, TOTAL_ROW } from "./stray-rows.ts";
 
 export interface TabularOptions {
   format: "csv" | "tsv";
@@ -16,11 +17,12 @@ export interface TabularOptions {
   isHeader(names: string[]): boolean;
   /** How many columns a file may have and still need no header. With any other number, it has one or is refused. */
   plainWidth: number | "any";
+  /** A row whose text cells are all empty is a record too, not a reject. */
+  keepsTextless?: boolean;
   note(message: string): void;
 }
 
 const HEAD_LINES = 200;
-const MAX_TITLE_ROWS = 10;
 const CSV_DELIMITERS = [",", ";", "\t", "|"];
 
 interface Layout {
@@ -33,7 +35,7 @@ interface Layout {
 }
 
 function filledCells(row: CellRow): number {
-  return row.cells.filter((cell) => cell.trim() !== "").length;
+  return row.cells.filter((cell) => !isBlank(cell)).length;
 }
 
 function tryLayout(head: string[], delimiter: string, quoted: boolean | undefined, options: TabularOptions): Layout {
@@ -86,10 +88,17 @@ function columnNames(header: string[]): string[] {
   });
 }
 
+/** The places of the text's one or two columns, if the header tells them: those that it cannot do without. */
+function textColumns(names: string[], { isHeader, plainWidth, keepsTextless }: TabularOptions): number[] | undefined {
+  if (keepsTextless || !isHeader(names)) return undefined;
+  const needed = [...names.keys()].filter((column) => !isHeader(names.toSpliced(column, 1)));
+  return needed.length === plainWidth ? needed : undefined;
+}
+
 /** `unnamed` columns are left out of a row where they are empty, so that padding adds no columns. */
 function toEntry({ line, cells, raw, fault }: CellRow, names: string[], unnamed: boolean[]): Entry {
   if (fault) return { line, raw, fault };
-  if (cells.every((cell) => cell.trim() === "")) {
+  if (cells.every(isBlank)) {
     return { line, raw, fault: { reason: "empty_row", detail: "Every cell is empty.", isBenign: true } };
   }
   if (cells.length !== names.length) {
@@ -138,8 +147,18 @@ export async function* tabularEntries(file: ByteSource, options: TabularOptions)
       !header.raw.startsWith(" ");
     const splitter = new CellSplitter({ delimiter: layout.delimiter, quoted, isSpaced });
     splitter.width = names.length;
-    const entriesOf = (rows: CellRow[]): Entry[] =>
-      rows.filter(({ line }) => line > (header?.line ?? 0)).map((row) => toEntry(row, names, unnamed));
+    const titleEnd = header || layout.width < 2 ? 0 : lastTitleLine(layout.rows);
+    const texts = header && textColumns(names, options);
+    const sums = new ColumnSums();
+    const entryOf = (row: CellRow): Entry => {
+      const { line, raw, cells } = row;
+      if (line <= titleEnd) return { line, raw, fault: TITLE_ROW };
+      const entry = toEntry(row, names, unnamed);
+      if (entry.fault) return entry;
+      if (header && sums.isTotal(cells)) return { line, raw, fault: TOTAL_ROW };
+      return texts?.every((column) => isBlank(cells[column])) ? { line, raw, fault: NO_TEXT } : entry;
+    };
+    const entriesOf = (rows: CellRow[]): Entry[] => rows.filter(({ line }) => line > (header?.line ?? 0)).map(entryOf);
     yield entriesOf(splitter.push(head));
     for await (const lines of batches) yield entriesOf(splitter.push(lines));
     yield entriesOf(splitter.push([], true));

@@ -10,6 +10,8 @@ export interface Inflection {
   features: string;
 }
 
+const FEATURES = /^[A-Z.]+(;[A-Z\d.]+)+$/;
+
 export async function* readUniMorph(file: ByteSource): AsyncGenerator<Inflection[]> {
   let number = 0;
   for await (const lines of lineBatches(file)) {
@@ -21,6 +23,8 @@ export async function* readUniMorph(file: ByteSource): AsyncGenerator<Inflection
       // A spreadsheet puts quotes around a cell with a semicolon.
       const [lemma, form, features] = line.split("\t").map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
       if (features === undefined) throw fault("is not a lemma, a form and features with tabs between them.");
+      if (!FEATURES.test(features) && (FEATURES.test(lemma!) || FEATURES.test(form!)))
+        throw fault("has its columns in another order than lemma, form, features.");
       return lemma && form && features ? { lemma: lemma.normalize(), form: form.normalize(), features } : [];
     });
   }

@@ -12,7 +12,8 @@ export async function* xliffEntries(file: ByteSource, encoding?: string): Entrie
     (unit.name === "unit" ? childrenNamed(unit, "segment") : [unit]).map((segment, index, all) => {
       const [source] = childrenNamed(segment, "source");
       const [target] = childrenNamed(segment, "target");
-      if (!source || !target) {
+      // Tools write an empty target for a unit that is still to be translated.
+      if (!source || !target?.children.length) {
         return {
           line,
           raw,

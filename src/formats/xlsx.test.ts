@@ -49,6 +49,13 @@ test("a sheet is read as it was typed, below its title", async () => {
   ]);
 });
 
+test("a workbook whose elements have a prefix, as .NET writes them, is read the same", async () => {
+  const prefixed = Object.entries(parts({ Data: DATA })).map(([name, xml]) => [name, xml.replace(/<\/?/g, "$&x:")]);
+  const space = workspace({ "a.xlsx": zip(Object.fromEntries(prefixed)) });
+  const { column } = await space.run({ raw: { uses: "read", sources: ["a.xlsx"] } });
+  expect(await column("SELECT id FROM raw")).toEqual(["a:007", "a:NA"]);
+});
+
 test("of several sheets, one must be named, and a formula must have its result", async () => {
   const sheets = { Data: DATA, Other: { 1: inline("A1", "text"), 2: '<c r="A2"><f>1+1</f></c>' } };
   await expect(read(sheets)).rejects.toThrow("several sheets: Data, Other");

@@ -28,13 +28,15 @@ export interface XmlLayout {
   contexts: string[];
 }
 
-function elementParser(): (raw: string, line: number) => XmlUnit {
+/** Names are given without `prefix`. */
+function elementParser(prefix = ""): (raw: string, line: number) => XmlUnit {
   const parser = new SaxesParser({ position: false });
   let open: XmlElement[] = [];
   let problem: string | undefined;
   const append = (child: XmlElement | string): void => void open.at(-1)?.children.push(child);
   parser.on("opentag", ({ name, attributes }) => {
-    const element = { name, attributes: attributes as Record<string, string>, children: [] };
+    const local = name.startsWith(prefix) ? name.slice(prefix.length) : name;
+    const element = { name: local, attributes: attributes as Record<string, string>, children: [] };
     append(element);
     if (open.push(element) > MAX_DEPTH) problem ??= `it nests deeper than the limit of ${MAX_DEPTH} levels`;
   });
@@ -55,10 +57,16 @@ function elementParser(): (raw: string, line: number) => XmlUnit {
   };
 }
 
+/** Matches the start of a comment or of CDATA, or a tag of the layout: its slash, its prefix and its name. */
+function landmarkPattern({ root, units, contexts }: XmlLayout, prefix: string): RegExp {
+  const names = [root, ...units, ...contexts].join("|");
+  return new RegExp(`<!--|<!\\[CDATA\\[|<(/?)(${prefix})(${names})(?:\\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?/?>`, "g");
+}
+
 export async function* xmlUnits(file: ByteSource, layout: XmlLayout, encoding?: string): AsyncGenerator<XmlUnit[]> {
-  const names = [layout.root, ...layout.units, ...layout.contexts].join("|");
-  const landmark = new RegExp(`<!--|<!\\[CDATA\\[|<(/?)(${names})(?:\\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?/?>`, "g");
-  const parse = elementParser();
+  // The root may have a prefix, as in <x:worksheet>. Its own elements then have the same one.
+  let landmark = landmarkPattern(layout, "[\\w-]+:|");
+  let parse = elementParser();
   let text = "";
   let scanned = 0;
   let unitStart = -1;
@@ -86,7 +94,7 @@ export async function* xmlUnits(file: ByteSource, layout: XmlLayout, encoding?: 
         scanned = Math.max(scanned, text.lastIndexOf("<"));
         break;
       }
-      const [tag, closing, name] = match;
+      const [tag, closing, prefix, name] = match;
       if (name === undefined) {
         const end = text.indexOf(tag === "<!--" ? "-->" : "]]>", match.index);
         scanned = end < 0 ? match.index : end;
@@ -97,6 +105,8 @@ export async function* xmlUnits(file: ByteSource, layout: XmlLayout, encoding?: 
       const isUnit = layout.units.includes(name);
       // Any other landmark also ends an open unit, which the parser then finds unclosed.
       finishUnit(isUnit && closing ? scanned : match.index);
+      if (name === layout.root && root === "unseen")
+        [landmark, parse] = [landmarkPattern(layout, prefix!), elementParser(prefix)];
       if (name === layout.root) root = closing || tag.endsWith("/>") ? "closed" : "open";
       if (closing) continue;
       if (isUnit) unitStart = match.index;

@@ -38,6 +38,8 @@ export function numberOf(value: unknown): number {
   if (typeof value === "number" || typeof value === "boolean" || isLosslessNumber(value)) return Number(value);
   const text = textOf(value);
   if (NO_VALUE.test(text)) return Number.NaN;
+  // As a spreadsheet or pandas writes a boolean.
+  if (/^(true|false)$/i.test(text)) return Number(text.toLowerCase() === "true");
   const number = Number(text.replace(/^(-?\d+),(\d+)$/, "$1.$2"));
   if (Number.isNaN(number)) throw new UserError("a rating or a score is not a number.");
   return number;

@@ -50,7 +50,7 @@ export function tableItems(record: Fields, columns: TableColumns): Item[] {
   const scores = toArray(columns.score).map((name) => numberOf(required(record, name)));
   if (names.length === 1) {
     const ratings = toArray(
-      columns.rating ?? (field(record, "rating") === undefined && "label" in record ? "label" : "rating"),
+      columns.rating ?? ["rating", "label"].find((name) => field(record, name) !== undefined) ?? "rating",
     );
     return ratings.map((aspect, index) => {
       const rating = numberOf(required(record, aspect));

@@ -94,6 +94,12 @@ describe("every way to save the same pairs gives the same rows", () => {
       },
     ],
     [
+      "XLIFF with a prefix, and a unit still to translate",
+      {
+        "a.xlf": `<x:xliff xmlns:x="u"><x:file source-language="en" target-language="de">${[...PAIRS, ["Later.", ""]].map(([en, de]) => `<x:trans-unit><x:source>${xml(en)}</x:source><y:file/><x:target>${xml(de)}</x:target></x:trans-unit>`).join("")}</x:file></x:xliff>`,
+      },
+    ],
+    [
       "XLIFF 2",
       {
         "a.xliff": `<xliff srcLang="en" trgLang="de"><file><unit>${PAIRS.map(([en, de]) => `<segment><source>${xml(en)}</source><target>${xml(de)}</target></segment>`).join("")}</unit></file></xliff>`,
@@ -114,6 +120,29 @@ describe("every way to save the same pairs gives the same rows", () => {
     });
     expect(await textsOf(result)).toEqual([...PAIRS, ...PAIRS, ...PAIRS]);
   });
+});
+
+test.each([
+  ["a.csv", "id,en,de,n\n,,,kg\n1,a,b,0.1\n2,c,d,0.2\nTotal,,,0.3\n", ["no_text", "total_row"], 2],
+  ["a.csv", "en;de;n\na;b;1,5\nc;d;2\nTotal;;3,5\n", ["total_row"], 2],
+  ["a.csv", "en,de,n\na,b,1\nc,d,2\nTotal,Summe,3\nTotal,,4\ne,,\n", [], 5],
+  ["a.tsv", "My phrases\t\n\t\na\tb\n", ["title_row", "empty_row"], 1],
+  ["a.tsv", "My phrases\nMarch\n\na\tb\nc\td\n", ["title_row", "title_row"], 2],
+  ["a.tsv", "Untranslated\t\na\tb\n", [], 2],
+])(
+  "titles, units and totals are rejects, and what could be data is not (%#)",
+  async (file, contents, reasons, kept) => {
+    const result = await read({ [file]: contents });
+    expect(await result.column("SELECT reason FROM raw_rejected ORDER BY line")).toEqual(reasons);
+    expect(result.report("raw").kept).toBe(kept);
+  },
+);
+
+test.each([
+  ['{"q": "a", "tags": []}', ["a"]],
+  ['{\n"q": "a", "choices": [{"n": 1}]}\n{\n"q": "b", "choices": [{"n": 2}]}', ["a", "b"]],
+])("the JSON %j is no wrapper around records", async (contents, questions) => {
+  expect(await (await read({ "a.json": contents }, undefined, [])).column("SELECT q FROM raw")).toEqual(questions);
 });
 
 describe("provenance", () => {
@@ -280,6 +309,9 @@ describe("bad input", () => {
     [{ "a.txt": "one\ntwo\n" }, undefined, /has one column.*For Moses files/],
     [{ "a.parquet": "nonsense" }, undefined, /not a readable Parquet file/],
     [{ "a.bin": "x" }, undefined, /cannot tell the format of a\.bin/],
+    [{ "a.tsv": tsv }, { path: "a.tsv", sha256: "0".repeat(64) }, /sha256.*only used with https/s],
+    [{}, { path: "https://127.0.0.1:9/a.tsv", split: "test" }, /split.*only used with hf/s],
+    [{}, { path: {} }, /at least one path/],
     [{}, "nowhere.tsv", /there is no file at/],
   ])("a file that cannot be trusted stops the run (%#)", async (files, source, message) => {
     await expect(read(files, source)).rejects.toThrow(message);
