@@ -29,6 +29,25 @@ describe("sql", () => {
     ["COPY raw TO 'x.csv'", /SELECT/],
   ])("%s is refused", (text, message) => expect(query(text)).rejects.toThrow(message));
 
+  test("the step above is the input only where the query reads input", async () => {
+    const one = { uses: "sql", query: "FROM raw WHERE n = '10'" };
+    const { column } = await workspace({ "d.jsonl": DATA }).run({
+      input_rows: raw,
+      raw,
+      one,
+      joined: { uses: "sql", query: "SELECT r.* FROM raw r, input WHERE r.id = input.id" },
+      picked: { uses: "sql", query: "FROM input_rows WHERE n = '10'" },
+    });
+    expect(await column("SELECT id FROM joined")).toEqual(["d:1"]);
+    expect(await column("SELECT id FROM picked_rejected")).toEqual(["d:2", "d:3"]);
+  });
+
+  test("a file in the current folder is not taken for the one beside the config", () => {
+    const steps = { raw, picked: { uses: "sql", query: "SELECT count(*) AS n FROM 'd.jsonl'" } };
+    const space = workspace({ "d.jsonl": "{}", "p/d.jsonl": DATA, "p/corpusmith.yaml": JSON.stringify({ steps }) });
+    expect(space.cli("run", "-c", "p/corpusmith.yaml").stderr).toContain('"d.jsonl" is in the current folder');
+  });
+
   test("a plain table can be exported, but not traced further", async () => {
     const space = workspace({ "d.jsonl": DATA });
     const totals = { uses: "sql", query: "SELECT dataset, sum(n::INTEGER) AS total FROM raw GROUP BY 1" };

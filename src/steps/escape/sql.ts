@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import * as z from "zod";
 import { defineStep, type PlanContext, type TableContext } from "../../engine/step.ts";
 import { findFiles } from "../../formats/paths.ts";
@@ -19,12 +20,31 @@ type Settings = z.infer<typeof settings>;
 function filesNamed({ settings, baseDir }: PlanContext<Settings>): string[] {
   const quoted =
     settings.query.match(/(?<=')[^'\n]{1,500}\.(?:[ct]sv|jsonl?|ndjson|parquet|txt)(?:\.gz|\.zst)?(?=')/gi) ?? [];
-  return quoted.flatMap((path) => findFiles(baseDir, path).files);
+  return quoted.flatMap((path) => {
+    const { files } = findFiles(baseDir, path);
+    // DuckDB looks in the current folder first, and has no setting that stops it.
+    const [nearer] = files.length > 0 ? findFiles(process.cwd(), path).files : [];
+    if (!nearer || realpathSync(nearer) === realpathSync(files[0]!)) return files;
+    throw new SettingError(
+      ["query"],
+      `"${path}" is in the current folder as well as beside the config. Run corpusmith from ${baseDir}.`,
+    );
+  });
+}
+
+/** Without its texts and comments. */
+function codeOf(query: string): string {
+  return query.replace(/'(?:[^']|'')*'|--.*|\/\*[\s\S]*?\*\//g, " ");
+}
+
+/** Whether `input` stands where a table does. It is a usual name for a column too. */
+function readsInput({ query }: Settings): boolean {
+  return /\b(from|join)\s+([\w"-]+(\s+as)?(\s+\w+)?\s*,\s*)*"?input(?![\w-])/i.test(codeOf(query));
 }
 
 /** The steps that the query names, those after a FROM first, since the first is where its rows come from. */
 function stepsNamed({ query }: Settings, earlier: readonly string[]): string[] {
-  const code = query.replace(/'(?:[^']|'')*'|--.*/g, " ");
+  const code = codeOf(query);
   const place = (name: string): number => {
     const selected = code.search(new RegExp(`\\bfrom\\s+"?${name}(_rejected)?(?![\\w-])`, "i"));
     return selected < 0 ? code.length : selected;
@@ -75,8 +95,7 @@ which can be shown, queried and exported.`,
   takesPlainTables: true,
   readsRejects: true,
   references: (settings, earlier) => stepsNamed(settings, earlier).map((step) => ({ step, path: ["query"] })),
-  ignoresInput: (settings, earlier) =>
-    stepsNamed(settings, earlier).length > 0 && !/\b(from|join)\s+"?input/i.test(settings.query),
+  ignoresInput: (settings, earlier) => stepsNamed(settings, earlier).length > 0 && !readsInput(settings),
   files: filesNamed,
   async run(context) {
     const { database, project, writer, table, inputs } = context;
