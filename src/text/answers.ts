@@ -9,14 +9,15 @@ const NUMBER = new RegExp(
   String.raw`((?<![\p{L}\d)])[-\u2212]\p{Sc}?)?(?:(\d+) (?=\d+/\d))?(${DIGITS})(e[-+]?\d+)?(?: ?/ ?(${DIGITS}))?`,
   "giu",
 );
-const MARKER = /\\boxed\{|####|^\s*A:|\banswer\b(?: is|\W{0,3}:)/gim;
+/** Before a word, `####` is a heading. */
+const MARKER = /\\boxed\{|####(?![#* ]*[a-z])|^\s*A:|\banswer\b(?: is|\W{0,3}:)/gim;
 
 /** The number that a text gives as its answer: the first after the last mark such as `####` or "answer is", or else the last. */
 export function numericAnswer(text: string): string | undefined {
   const plain = text
     .trim()
     .replace(/\\[dt]?frac\{(\d+)\}\{(\d+)\}/g, " $1/$2")
-    .replaceAll("{,}", ",")
+    .replace(/\{,\}|,\\!|(?<=\d)\\,(?=\d{3})/g, ",")
     // Alone, and with other than three digits after it, a comma is a decimal point.
     .replace(/^(-?\d+),(\d{1,2}|\d{4,})$/, "$1.$2")
     .replace(/(?<=[-\u2212]) (?=\d+\/)/, "");
@@ -27,7 +28,7 @@ export function numericAnswer(text: string): string | undefined {
     plain
       .slice(marker.index + marker[0].length)
       .trimStart()
-      .split(/\n|\.\s/, 1)[0]!
+      .split(marker[0].endsWith("{") ? "}" : /\n|\.\s/, 1)[0]!
       .replace(/^.*=/, "");
   const found = [...(stated ?? "").matchAll(NUMBER)][0] ?? [...plain.matchAll(NUMBER)].at(-1);
   if (!found) return undefined;

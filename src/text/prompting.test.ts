@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { numericAnswer } from "./answers.ts";
 import { pythonPattern } from "./python-pattern.ts";
-import { Template } from "./template.ts";
+import { Template, variableFor } from "./template.ts";
 
 // Each result is what Python's re.search(pattern, text, re.DOTALL).group(0) gives.
 test.each([
@@ -26,6 +26,9 @@ test.each([
   ["3 + 4 = 7\n#### 7,000\nThat took 2 steps.", "7000"],
   ["The answer is 9 * 2 = 18 dollars. I used 3 steps.", "18"],
   ["So $\\boxed{-\\frac{3}{4}}$, in 2 steps", "-0.75"],
+  ["#### Step 1\nAdd.\n#### Step 2\nThat makes 18.", "18"],
+  ["$\\boxed{18}$, since 9 + 9 = 2 * 9", "18"],
+  ["\\boxed{12\\,000}", "12000"],
   ["1 1/2", "1.5"],
   ["pages 3-5", "5"],
   ["a loss of -$40", "-40"],
@@ -45,4 +48,11 @@ test("a template knows the columns that it needs", () => {
   expect(Object.fromEntries(needed)).toEqual({ count: "needed", options: "needed", hint: "nullable" });
   expect(template.render({ count: 1, options: [{ text: "{{ n }}" }], hint: null, tone: null })).toBe("1.{{ N }}2plain");
   expect(() => template.render({ count: null, options: [], hint: null })).toThrow('"count" has no value');
+});
+
+test("a template reaches a column of any name", () => {
+  const name = 'Ma "réponse" \\';
+  const template = new Template(`{{ ${variableFor(name)} }} {{ column("a-b") | upper }} {{ column("range") }}`);
+  expect([...template.variables.keys()]).toEqual([name, "a-b", "range"]);
+  expect(template.render({ [name]: "x", "a-b": "y", range: 3 })).toBe("x Y 3");
 });

@@ -47,6 +47,21 @@ function visit(value: unknown, use: Use, found: (name: string, use: Use | "bound
   }
 }
 
+/** The expression for a column, whatever its name. Jinja's own names are ASCII words. */
+export function variableFor(name: string): string {
+  return `column(${JSON.stringify(name)})`;
+}
+
+/** Turns each `column("a name")` into a variable of that name. */
+function resolveColumns(value: unknown): void {
+  if (Array.isArray(value) || value instanceof Map) for (const item of value) resolveColumns(item);
+  if (!isNode(value)) return;
+  const [name] = (value.callee as Node | undefined)?.value === "column" ? (value.args as Node[]) : [];
+  if (name?.type === "StringLiteral")
+    Object.assign(value, { type: "Identifier", value: name.value, callee: undefined });
+  else resolveColumns(Object.values(value));
+}
+
 function nameOf(node: Node): string {
   if (node.type !== "MemberExpression") return node.type === "Identifier" ? String(node.value) : "an expression";
   return `${nameOf(node.object as Node)}.${(node.property as Node).value ?? "?"}`;
@@ -95,6 +110,7 @@ export class Template {
       throw new UserError(`this is not a valid Jinja template: ${messageOf(error)}`);
     }
     const body = this.program.body as Node[];
+    resolveColumns(body);
     const bound = new Set(BUILT_IN);
     const strictness = ["needed", "nullable", "optional"];
     visit(body, "needed", (name, use) => {
