@@ -46,10 +46,13 @@ function table(header: string[], rows: (string | number)[][]): string {
     .join("\n");
 }
 
-/** A card is published. A local folder, a private server or the credentials in a URL are no part of the data. */
+/** A card is published. A local folder, a private server or a credential is no part of the data. */
 export function withoutPrivateParts(key: unknown, value: unknown): unknown {
   if (["endpoint", "base_url", "storage_url", "project", "bucket"].includes(key as string)) return undefined;
+  // Any argument of a program may be a key.
+  if ((key === "server" || key === "command") && Array.isArray(value)) return value.slice(0, 1);
   if (typeof value !== "string") return value;
+  if (/(token|secret|password|api[_-]?key)$/i.test(String(key))) return undefined;
   if (/^\w+:\/\//.test(value)) return shownUrl(value);
   return isAbsolute(value) || value.startsWith("~")
     ? basename(value)

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { jsonLines, workspace } from "../../../test/support.ts";
+import { withoutPrivateParts } from "./card.ts";
 
 const RECORDS = [
   { id: 1, question: "Q {{ x }}", answer: 'A "1"\n', why: "so", level: 3, topic: "a/b", is_valid: true },
@@ -11,8 +12,8 @@ const RECORDS = [
 ];
 const [question, answer] = [RECORDS[0].question, RECORDS[0].answer];
 
-async function exported(settings, options) {
-  const space = workspace({ "data.jsonl": jsonLines(RECORDS), "own.yaml": "text: '{{ question }}!'\n" });
+async function exported(settings, options, records = RECORDS) {
+  const space = workspace({ "data.jsonl": jsonLines(records), "own.yaml": "text: '{{ question }}!'\n" });
   const result = await space.run(
     { raw: { uses: "read", sources: ["data.jsonl"] }, release: { uses: "export", ...settings } },
     options,
@@ -49,11 +50,47 @@ test.each([
     { template: { id: "{{ id }}", meta: { level: "{{ level }}", weight: 0.5 }, turns: ["it's", "{{ answer }}"] } },
     { id: "data:1", meta: { level: 3, weight: 0.5 }, turns: ["it's", answer] },
   ],
+  [
+    {
+      template: {
+        mixed: ["{{ level }}", "{{ answer }}"],
+        turns: [{ says: "007" }, { says: 7 }],
+        tools: {},
+        weights: [1, 0.5, null],
+      },
+    },
+    { mixed: [3, answer], turns: [{ says: "007" }, { says: 7 }], tools: {}, weights: [1, 0.5, null] },
+  ],
 ])("%j", async (settings, record) => {
   const { readJsonLines, column } = await exported(settings);
   expect(readJsonLines("release/train.jsonl")).toEqual([record]);
   expect(readJsonLines("release/train.lineage")).toMatchObject([{ id: "data:1", dataset: "data" }]);
   expect(await column("SELECT reason FROM release_rejected")).toEqual(["missing_value", "invalid"]);
+});
+
+test("an instruction keeps its input, which may be empty, and a column may have any name", async () => {
+  const records = ["2 + 2", "", null].map((input) => ({ instruction: "Add.", input, "Ma réponse": "4" }));
+  const laidOut = async (layout) =>
+    (await exported({ layout, fields: { completion: "Ma réponse" } }, {}, records)).readJsonLines(
+      "release/train.jsonl",
+    );
+  expect(await laidOut("alpaca")).toEqual(
+    ["2 + 2", "", ""].map((input) => ({ instruction: "Add.", input, output: "4" })),
+  );
+  expect((await laidOut("prompt_completion")).map(({ prompt }) => prompt)).toEqual(["Add.\n\n2 + 2", "Add.", "Add."]);
+});
+
+test("a card shows no command line, and no secret among a step's options", () => {
+  const settings = {
+    model: { server: ["serve", "--api-key", "SECRET"], max_tokens: 5, api_key_env: "MY_KEY" },
+    command: ["score", "--token=SECRET"],
+    options: { apiKey: "SECRET", hf_token: "SECRET" },
+  };
+  expect(JSON.parse(JSON.stringify(settings, withoutPrivateParts))).toEqual({
+    model: { server: ["serve"], max_tokens: 5, api_key_env: "MY_KEY" },
+    command: ["score"],
+    options: {},
+  });
 });
 
 test("a folder for each value stays inside the release", async () => {

@@ -1,15 +1,16 @@
 /** The shapes that trainers read. Each is a template of a record, filled in from a row. */
 import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
-import { isFalse } from "../../engine/llm-step.ts";
 import { type RowTemplate, rejectMissing, rowTemplate } from "../../engine/row-template.ts";
 import { settingFile, valueOrFile } from "../../engine/setting-files.ts";
 import type { PlanContext, RowPhase, StepContext, TableContext } from "../../engine/step.ts";
+import { validityOf } from "../../engine/validity.ts";
 import { identifier, literal } from "../../sql/quote.ts";
 import { columnNamed, LINEAGE, ROW_KEY } from "../../store/record.ts";
 import { DETAIL, type Outcome, REASON } from "../../store/table.ts";
-import { isPlainObject } from "../../util/collections.ts";
+import { variableFor } from "../../text/template.ts";
 import { type KeyPath, SettingError } from "../../util/errors.ts";
+import { type Expression, recordSql } from "./record-sql.ts";
 
 const FIELDS = ["system", "prompt", "input", "completion", "reasoning", "chosen", "rejected"] as const;
 type Fields = Partial<Record<(typeof FIELDS)[number], string>>;
@@ -17,7 +18,9 @@ type Shape = Record<string, unknown>;
 
 const turns = (role: string, text: string, said: [who: string, what: string | undefined][]): Shape[] =>
   said.flatMap(([who, what]) => (what ? [{ [role]: who, [text]: what }] : []));
-const asked = ({ prompt, input }: Fields): string | undefined => (input ? `${prompt}\n\n${input}` : prompt);
+/** The prompt, then the input of a row that has one. */
+const asked = ({ prompt, input }: Fields): string | undefined =>
+  input ? `${prompt}{% set _cs_input %}${input}{% endset %}{{ "\\n\\n" ~ _cs_input if _cs_input else "" }}` : prompt;
 
 const LAYOUTS = {
   openai_chat: (fields: Fields) => ({
@@ -97,10 +100,14 @@ function shapeOf({ settings: { layout, fields = {}, template }, input, baseDir }
     if (!given[field])
       throw new SettingError(["fields"], `name the column that holds the ${field}: fields: { ${field}: COLUMN }.`);
   }
+  // An instruction makes no sense without its input.
+  if (given.prompt!.toLowerCase() === "instruction" && columnNamed(input, "input")) given.input ??= "input";
   const templates: Fields = Object.fromEntries(
     Object.entries(given).map(([field, value]) => {
       const isText = /\{[{%]/.test(value) || (field === "system" && !columnNamed(input, value));
-      return [field, isText ? value : `{{ ${requireColumn(input, value, ["fields", field]).name} }}`];
+      if (isText) return [field, value];
+      const variable = variableFor(requireColumn(input, value, ["fields", field]).name);
+      return [field, `{{ ${variable}${field === "input" ? ' | default("")' : ""} }}`];
     }),
   );
   if (templates.reasoning)
@@ -119,30 +126,18 @@ function layoutOf(context: StepContext<Settings>): Layout {
   const { input, settings } = context;
   const rendered = new Map<string, RowTemplate>();
   const key: KeyPath = [settings.template ? "template" : "fields"];
-  const sqlOf = (node: unknown): string => {
-    if (Array.isArray(node)) {
-      const items = node.map(sqlOf);
-      const isAlike =
-        new Set(node.map((item) => (isPlainObject(item) ? `${Object.keys(item)}` : typeof item))).size < 2;
-      return `${isAlike ? "list_value" : "json_array"}(${items.join(", ")})`;
-    }
-    if (isPlainObject(node))
-      return `{${Object.entries(node)
-        .map(([name, each]) => `${literal(name)}: ${sqlOf(each)}`)
-        .join(", ")}}`;
-    if (typeof node !== "string")
-      return typeof node === "number" && !Number.isInteger(node) ? `${node}::DOUBLE` : String(node);
+  const ofText = (text: string): Expression => {
     // In a template of the user's, a column by itself keeps its type.
-    const alone = settings.template && columnNamed(input, /^\{\{\s*(\w+)\s*\}\}$/.exec(node)?.[1] ?? "");
-    if (alone && alone.type !== "VARCHAR") return identifier(alone.name);
-    if (alone && LINEAGE.includes(alone.name)) return identifier(alone.name);
-    if (!/\{[{%]/.test(node)) return literal(node);
+    const alone = settings.template && columnNamed(input, /^\{\{\s*(\w+)\s*\}\}$/.exec(text)?.[1] ?? "");
+    if (alone && (alone.type !== "VARCHAR" || LINEAGE.includes(alone.name)))
+      return { sql: identifier(alone.name), shape: alone.type };
+    if (!/\{[{%]/.test(text)) return { sql: literal(text), shape: "VARCHAR" };
     const column = `_cs_text${rendered.size}`;
-    rendered.set(column, rowTemplate(node, input, key));
-    return column;
+    rendered.set(column, rowTemplate(text, input, key));
+    return { sql: column, shape: "VARCHAR" };
   };
   const entries = Object.entries(shapeOf(context)).filter(([, node]) => node !== undefined);
-  const values = new Map(entries.map(([name, node]) => [name, sqlOf(node)]));
+  const values = new Map(entries.map(([name, node]) => [name, recordSql(node, ofText).sql]));
   const altered = LINEAGE.find((name) => values.has(name) && values.get(name) !== identifier(name));
   if (altered) throw new SettingError(key, `"${altered}" is a lineage column, so it can only be "{{ ${altered} }}".`);
   return { values, rendered };
@@ -152,15 +147,16 @@ export const renderLayout: RowPhase<Settings> = {
   columns(context) {
     const { rendered } = layoutOf(context);
     return {
-      reads: [...[...rendered.values()].flatMap(({ reads }) => reads), "is_valid"],
+      reads: [...[...rendered.values()].flatMap(({ reads }) => reads), ...validityOf(context.input).reads],
       adds: [...rendered.keys(), "_cs_fault", "_cs_why"].map((name) => ({ name, type: "VARCHAR" })),
     };
   },
   start(context) {
     const rendered = [...layoutOf(context).rendered];
+    const { isInvalid } = validityOf(context.input);
     return (rows) =>
       rows.map((row) => {
-        if (isFalse(row.is_valid)) return { set: { _cs_fault: "invalid" } };
+        if (isInvalid(row)) return { set: { _cs_fault: "invalid" } };
         try {
           return { set: Object.fromEntries(rendered.map(([column, { render }]) => [column, render(row)])) };
         } catch (error) {
