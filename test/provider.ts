@@ -15,6 +15,7 @@ const linesIn = (text) =>
 /**
  * `respond(prompt, { body, tries })` gives the reply's text, or `{ text, reasoning, finish: "cut_off" | "refused" }`, or
  * `{ status, headers, message }`. In a batch job it may also give `{ lost: "dropped" | "expired" }`.
+ * Online, `fields` replace those of the provider's reply.
  * `onCall(stage, moment)` sees each batch call "before" and "after" it takes effect, and may answer with a status instead.
  */
 export async function mockProvider(respond = (prompt) => `echo ${prompt}`) {
@@ -149,7 +150,9 @@ export async function mockProvider(respond = (prompt) => `echo ${prompt}`) {
       "objects",
       /^GET \/storage\/v1\/b\/bucket\/o$/,
       ({ query }) => ({
-        items: [...files.keys()].filter((name) => name.startsWith(query.get("prefix"))).map((name) => ({ name })),
+        items: [...(mock.hidesObjects ? [] : files.keys())]
+          .filter((name) => name.startsWith(query.get("prefix")))
+          .map((name) => ({ name })),
       }),
     ],
   ];
@@ -172,7 +175,7 @@ export async function mockProvider(respond = (prompt) => `echo ${prompt}`) {
           { error: { message: outcome.message ?? "It failed.", ...outcome.error } },
           outcome.headers,
         );
-      return send(200, DIALECTS[online].reply(outcome));
+      return send(200, { ...DIALECTS[online].reply(outcome), ...outcome.fields });
     }
     const [stage, pattern, handle] = routes.find(([, each]) => each.test(`${request.method} ${pathname}`)) ?? [];
     const hasKey = JSON.stringify(request.headers).includes("dummy-secret-key");

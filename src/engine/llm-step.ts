@@ -1,17 +1,9 @@
 /** Joins the LLM client to the journal, for any step that asks a model about each row. */
 import * as z from "zod";
 import { Budget } from "../llm/budget.ts";
-import {
-  type ChatBacklog,
-  type ChatRequest,
-  eachTask,
-  estimatedTokens,
-  type JsonSchema,
-  outputLimit,
-  type Reply,
-} from "../llm/chat.ts";
+import { type ChatBacklog, type ChatRequest, estimatedTokens, type JsonSchema, type Reply } from "../llm/chat.ts";
 import { readJobs } from "../llm/jobs.ts";
-import { type Pricer, pricerFor } from "../llm/prices.ts";
+import { pricerFor } from "../llm/prices.ts";
 import { perSchema } from "../llm/protocols/schemas.ts";
 import { identityOf, type Model, modelSettings } from "../llm/settings.ts";
 import type { Row } from "../sql/database.ts";
@@ -21,9 +13,11 @@ import { sum } from "../util/collections.ts";
 import { SettingError, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { requireColumn } from "./columns.ts";
+import { estimate } from "./llm-estimate.ts";
 import { fetchModel, localModel, modelFiles } from "./llm-model-file.ts";
 import { rejectMissing } from "./row-template.ts";
-import type { CostlyWork, Estimate, JournaledContext, StepContext, Stop, Verdict } from "./step.ts";
+import type { CostlyWork, JournaledContext, StepContext, Stop, Verdict } from "./step.ts";
+import { validityOf } from "./validity.ts";
 
 /** Spread into a step's settings. */
 export const llmSettings = {
@@ -55,9 +49,6 @@ export interface Asking {
 }
 
 const PER_ROW = { maxTokens: "max_tokens", thinkingBudget: "thinking_budget", seed: "seed" } as const;
-const SHOWN_PROMPTS = 3;
-const SERVER_TIMEOUT_SECONDS = 1800;
-const VALID = "is_valid";
 
 /** The columns that `llmWork` reads, beside the step's own. */
 export function llmReads({ settings: { model }, input }: StepContext<LlmSettings>): string[] {
@@ -65,12 +56,7 @@ export function llmReads({ settings: { model }, input }: StepContext<LlmSettings
     const setting = model[key];
     return typeof setting === "object" ? [requireColumn(input, setting.column, ["model", key, "column"]).name] : [];
   });
-  return ["id", ...named, ...(columnNamed(input, VALID) ? [columnNamed(input, VALID)!.name] : [])];
-}
-
-/** A table that came from CSV has text where others have true and false. */
-export function isFalse(value: unknown): boolean {
-  return value === false || value === 0 || (typeof value === "string" && /^(false|0)$/i.test(value));
+  return ["id", ...named, ...validityOf(input).reads];
 }
 
 function withModelSettings({
@@ -98,29 +84,6 @@ function withModelSettings({
   });
 }
 
-async function estimate(backlog: ChatBacklog, { mode }: Model, price?: Pricer): Promise<Estimate> {
-  const total = { input: 0, output: 0, inputCost: 0, maxCost: 0 };
-  const prompts: string[] = [];
-  for await (const { request } of eachTask(backlog)) {
-    const [input, output] = [estimatedTokens(request), outputLimit(request) ?? Number.NaN];
-    total.input += input;
-    total.output += output;
-    total.inputCost += price?.({ input, output: 0 }, mode !== "online") ?? Number.NaN;
-    total.maxCost += price?.({ input, output }, mode !== "online") ?? Number.NaN;
-    if (prompts.length < SHOWN_PROMPTS && !request.sample)
-      prompts.push(request.messages.map(({ role, content }) => `[${role}] ${content}`).join("\n"));
-  }
-  const known = (value: number): number | undefined => (Number.isNaN(value) ? undefined : value);
-  return {
-    requests: backlog.size,
-    input_tokens: total.input,
-    max_output_tokens: known(total.output),
-    input_cost: known(total.inputCost),
-    max_cost: known(total.maxCost),
-    prompts,
-  };
-}
-
 export async function llmWork(
   context: JournaledContext<LlmSettings>,
   asking: Asking,
@@ -143,7 +106,7 @@ export async function llmWork(
   if (!price && cap < Infinity) throw new SettingError(["model"], `max_cost cannot be kept, since ${unpriced}`);
   const cost = ({ usage, isBatch }: Reply): number => (usage && price ? price(usage, isBatch) : 0);
   const complete = withModelSettings(context);
-  const validity = columnNamed(input, VALID)?.name;
+  const validity = validityOf(input);
   const prefix = JSON.stringify(identity);
   const digestOf = perSchema((schema: JsonSchema) => sha256OfJson(schema));
   const tokens = { input_tokens: 0, output_tokens: 0, cached_tokens: 0, reasoning_tokens: 0 };
@@ -166,15 +129,13 @@ export async function llmWork(
     if (backlog.size === 0) return undefined;
     const { withOwnServer } = await import("../llm/own-server.ts");
     context.say("starting the server");
-    return withOwnServer(model.server, context.baseDir, model.server_timeout ?? SERVER_TIMEOUT_SECONDS, (base_url) =>
-      send({ ...model, base_url }),
-    );
+    return withOwnServer(model, context.baseDir, context.signal, (base_url) => send({ ...model, base_url }));
   };
   return {
     journal,
     async requests(row) {
-      if (validity && isFalse(row[validity]))
-        return { reason: "invalid", detail: `"${validity}" is false, so it was not sent.` };
+      if (validity.isInvalid(row))
+        return { reason: "invalid", detail: `"${validity.name}" is false, so it was not sent.` };
       try {
         const asked = await asking.requests(row);
         return Array.isArray(asked) ? asked.map((request) => complete(request, row)) : asked;

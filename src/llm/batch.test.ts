@@ -3,6 +3,9 @@ import { describe, expect, test } from "vitest";
 import { mockProvider } from "../../test/provider.ts";
 import { DIALECTS } from "../../test/provider-dialects.ts";
 import { documents, jsonLines, workspace } from "../../test/support.ts";
+import { cancel, jobs } from "../engine/jobs.ts";
+import { connect } from "./protocols/connect.ts";
+import { modelSettings } from "./settings.ts";
 
 const TEXTS = ["one", "two", "drop once", "expire once", "500 once", "429 once", "always 400", "last"];
 
@@ -76,16 +79,18 @@ describe.each(Object.keys(DIALECTS))("%s batch jobs", (api) => {
     expect(mock.jobs.map(({ lines }) => lines)).toEqual(calm.mock.jobs.map(({ lines }) => lines));
   });
 
-  test("jobs outlast a run: status shows them, and a cancelled one keeps what it finished", async () => {
-    const { mock, space, go } = await setUp({ api });
+  test("jobs outlast a run: they are listed, and a cancelled one keeps what it finished", async () => {
+    const { mock, go, space } = await setUp({ api });
     mock.pollsToEnd = Infinity;
     const waiting = await go({ wait: false });
     expect(waiting.ran).toEqual(["raw", "out"]);
     expect(waiting.report("out")).toMatchObject({ kept: 0, rejected: 0, pending: 8 });
-    expect((await space.start("status").ended).stdout).toMatch(/job0 +8 +(in_progress|running)/);
+    expect(await jobs(waiting.pipeline)).toMatchObject([
+      { requests: 8, state: expect.stringMatching(/in_progress|running/) },
+    ]);
     await go({ wait: false }, { mode: "online" });
     expect(mock.requests).toEqual([]);
-    expect((await space.start("cancel").ended).stdout).toContain("job0");
+    expect(await cancel(waiting.pipeline)).toMatchObject([{ state: "cancelling" }]);
     // Half price: each reply costs $0.20.
     expect((await go()).report("out")).toMatchObject({ kept: 4, pending: 4, cost: 0.8 });
     expect(space.readJsonLines("release-partial/train.jsonl")).toHaveLength(4);
@@ -110,6 +115,15 @@ describe.each(Object.keys(DIALECTS))("%s batch jobs", (api) => {
     expect(await (await go()).column("SELECT reply FROM out")).toEqual(TEXTS.map((text) => `ran ${text}`));
     expect(mock.jobs).toEqual([]);
   });
+});
+
+test("the command line shows and cancels jobs", async () => {
+  const { mock, space, go } = await setUp({});
+  mock.pollsToEnd = Infinity;
+  await go({ wait: false });
+  expect((await space.start("status").ended).stdout).toMatch(/job0 +8 +in_progress/);
+  expect((await space.start("cancel").ended).stdout).toContain("job0");
+  expect(mock.jobs[0].state).toBe("cancelled");
 });
 
 test("parts go together, or one at a time", async () => {
@@ -160,4 +174,26 @@ test("batch jobs keep to max_cost", async () => {
   const { go } = await setUp({ max_tokens: 40 });
   const { cost, kept, pending } = (await go({}, {}, { max_cost: 1 })).report("out");
   expect([cost, kept, pending]).toEqual([0.8, 4, 4]);
+});
+
+test("a job that succeeded is not paid for again when its results cannot be found", async () => {
+  const { mock, go } = await setUp({ api: "vertex" });
+  mock.hidesObjects = true;
+  await expect(go()).rejects.toThrow(/results of job .* cannot be found.* delete /);
+  mock.hidesObjects = false;
+  mock.onCall = (stage) => (stage === "download" ? 404 : undefined);
+  await expect(go()).rejects.toThrow(/results of job .* cannot be found.* delete /);
+  mock.onCall = () => undefined;
+  expect((await go()).report("out").kept).toBe(8);
+  expect(mock.jobs).toHaveLength(1);
+});
+
+test("Google's token is not for another company's storage", () => {
+  // Connecting sends nothing.
+  const stored = (more) => () =>
+    connect(
+      modelSettings.parse({ api: "vertex", name: "m", mode: "batch", storage_url: "https://store.invalid", ...more }),
+    );
+  expect(stored()).toThrow("api_key_env");
+  expect(stored({ api_key_env: "STORE_KEY" })).not.toThrow();
 });

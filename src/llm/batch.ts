@@ -22,6 +22,10 @@ const POLL_MS = { first: 200, most: 60_000 };
 const MAX_FAILED_POLLS = 10;
 const QUEUE_IS_FULL = /token_limit_exceeded/;
 
+function isNotFound(error: unknown): boolean {
+  return error instanceof ProviderError && error.status === 404;
+}
+
 export class Batches {
   /** Jobs still to be collected, and whether a row waits for them. */
   private readonly open = new Map<Job, boolean>();
@@ -126,6 +130,12 @@ export class Batches {
     }
   }
 
+  /** Only the user may decide to pay for a job's rows again. */
+  private impasse(job: Job, advice: string): UserError {
+    const record = jobFile(this.sending.workDir, job.tag, "json");
+    return new UserError(`${advice} or, to send its rows again, delete ${record}`);
+  }
+
   /** Asks after every open job. Returns whether any ended. */
   private async poll(): Promise<boolean> {
     const { workDir, wait } = this.sending;
@@ -135,11 +145,8 @@ export class Batches {
         const state = await connect(job.model)
           .batch.poll(job.id!, job)
           .catch((error: unknown) => {
-            if (!(error instanceof ProviderError && error.status === 404)) throw error;
-            const record = jobFile(workDir, job.tag, "json");
-            throw new UserError(
-              `The provider does not know job ${job.id}. Use the key that submitted it or, to send its rows again, delete ${record}`,
-            );
+            const unknown = `The provider does not know job ${job.id}. Use the key that submitted it`;
+            throw isNotFound(error) ? this.impasse(job, unknown) : error;
           });
         if (state.state !== job.state) saveJob(workDir, Object.assign(job, { state: state.state }));
         if (state.isOver) await this.collect(job, state);
@@ -160,8 +167,12 @@ export class Batches {
     const ids = idsOf(workDir, job);
     const missing = new Map<string, Reply | undefined>(ids.map((id) => [id, undefined]));
     let isOurs = !job.isUnconfirmed || state.results.length === 0;
+    const gone = `The results of job ${job.id} cannot be found. Look for them at the provider`;
+    if (state.hasSucceeded && state.results.length === 0) throw this.impasse(job, gone);
     for (const address of state.results) {
-      const { body } = await connection.send(address, {}, batch.storage);
+      const { body } = await connection.send(address, {}, batch.storage).catch((error: unknown) => {
+        throw isNotFound(error) ? this.impasse(job, gone) : error;
+      });
       for await (const results of resultsIn(batch, { name: `the results of job ${job.id}`, bytes: () => body })) {
         const writes = results.map(({ id, ticket, reply, mayPass }) => {
           if (!missing.has(id as string)) return undefined;

@@ -3,7 +3,7 @@ import { type Headers, HttpError, jsonOf, type RequestOptions, type Response, re
 import { toArray } from "../util/collections.ts";
 import { SettingError, UserError } from "../util/errors.ts";
 import type { Wire } from "./protocols/protocol.ts";
-import type { Model } from "./settings.ts";
+import { type Model, address as serverAddress } from "./settings.ts";
 
 export interface Service {
   url: string;
@@ -43,15 +43,21 @@ export class Connection {
   ) {
     const urls = toArray(model.base_url ?? (process.env[service.urlVariable] || service.url));
     this.urls = urls.map((url) => url.replace(/\/+(chat\/completions\/?)?$/, "").replace(service.version ?? "", ""));
-    if (!this.urls.every((url) => URL.canParse(url)))
-      throw new UserError(`${service.urlVariable} does not hold an address.`);
-    const domainOf = (url: string): string => new URL(url).hostname.split(".").slice(-2).join(".");
-    this.isOfficial = this.urls.every((url) => url.startsWith("https:") && domainOf(url) === domainOf(service.url));
+    // The address is shown in messages and kept in job records, so the environment's meets the config's rules.
+    const [issue] = serverAddress.safeParse(this.url).error?.issues ?? [];
+    if (issue) throw new UserError(`${service.urlVariable}: ${issue.message}`);
+    this.isOfficial = this.urls.every((url) => this.isProviders(url));
     this.key = this.keyVariables.map((name) => process.env[name]?.trim()).find(Boolean);
   }
 
   get url(): string {
     return this.urls[0]!;
+  }
+
+  /** Whether an address is on one of the provider's own servers. */
+  isProviders(url: string): boolean {
+    const domainOf = (each: string): string => new URL(each).hostname.split(".").slice(-2).join(".");
+    return url.startsWith("https:") && domainOf(url) === domainOf(this.service.url);
   }
 
   /** A provider's key is not for another company's server, unless the config asks for that. */

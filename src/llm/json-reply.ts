@@ -48,13 +48,15 @@ function typeOf(schema: JsonSchema): string {
   return SCALARS[form.type as string] ?? (fields.length > 0 ? `STRUCT(${fields.join(", ")})` : "JSON");
 }
 
-/** Only what the columns can hold: a struct has no room for a key that its schema does not list. */
+/** Only what the columns can hold: no half of a surrogate pair and, in a struct, no key that its schema does not list. */
 function listed(value: unknown, schema: JsonSchema): unknown {
   const form = (toArray(schema.anyOf ?? schema.oneOf) as JsonSchema[]).filter(({ type }) => type !== "null");
   if (form.length === 1) return listed(value, form[0]!);
   if (typeof value === "string") return value.toWellFormed();
   if (Array.isArray(value)) return value.map((item) => listed(item, (schema.items ?? {}) as JsonSchema));
-  if (!isPlainObject(value) || !isPlainObject(schema.properties)) return value;
+  if (!isPlainObject(value)) return value;
+  if (!isPlainObject(schema.properties))
+    return Object.fromEntries(Object.entries(value).map(([name, each]) => [name.toWellFormed(), listed(each, {})]));
   return Object.fromEntries(
     Object.entries(schema.properties).map(([name, each]) => [name, listed(value[name] ?? null, each as JsonSchema)]),
   );

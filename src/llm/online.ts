@@ -1,5 +1,4 @@
 /** Sends requests one by one, as fast as the servers take them. */
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import { isUnreachable, newAgent, retryAfterMs } from "../remote/http.ts";
 import { errorCode, messageOf, UserError } from "../util/errors.ts";
@@ -104,7 +103,9 @@ class OnlineSender {
       const cause = messageOf(error) || errorCode(error);
       if (!isUnreachable(error)) {
         server.shrink(sentAt);
-        return { mayPass: `The connection failed: ${cause}` };
+        const isLate = errorCode(error) === "UND_ERR_HEADERS_TIMEOUT";
+        const late = `There was no reply in ${model.timeout} seconds. Raise "timeout", or lower "concurrency".`;
+        return { mayPass: isLate ? late : `The connection failed: ${cause}` };
       }
       if (server.shrink(sentAt, backOffMs(server.outages))) server.outages++;
       if (this.servers.all.some(({ outages }) => outages < MAX_OUTAGES)) return "throttled";
@@ -125,7 +126,8 @@ class OnlineSender {
     const isMisdirected =
       status < 400 || [401, 402].includes(status) || ([403, 404, 405].includes(status) && !this.hasSucceeded);
     if (isMisdirected || HOPELESS.test(answer.body) || throttles >= MAX_THROTTLES || (waitMs ?? 0) > MAX_WAIT_MS) {
-      throw new UserError(`${server.origin}${server.path} answered with ${detail}`);
+      const advice = status === 404 ? ` Check the model's "name", and "base_url", which often ends in /v1.` : "";
+      throw new UserError(`${server.origin}${server.path} answered with ${detail}${advice}`);
     }
     if (status === 429 || /Loading model/.test(answer.body)) {
       count("rate_limited");
@@ -160,7 +162,7 @@ class OnlineSender {
       } finally {
         this.servers.release(server);
       }
-      if (waitMs > 0) await sleep(waitMs);
+      if (waitMs > 0) await this.servers.pause(waitMs);
     }
   }
 
@@ -181,6 +183,14 @@ async function sendWithin(budget: Budget, sender: OnlineSender, { cost }: Sendin
   let reply: Reply | undefined;
   try {
     reply = await sender.send(task);
+    if (reserved > 0 && reply?.text && !reply.usage)
+      throw new UserError(
+        'The server does not say how many tokens it bills, so "max_cost" cannot be kept. Remove it to go on.',
+      );
+  } catch (error) {
+    // Before the release, which lets the requests that wait for it go.
+    sender.servers.close();
+    throw error;
   } finally {
     budget.release(reserved, reply ? cost(reply) : 0);
   }
@@ -191,6 +201,7 @@ export async function sendOnline(sending: Sending, tasks: AsyncIterator<ChatTask
   const { model, budget, signal } = sending;
   const concurrency = model.concurrency ?? DEFAULT_CONCURRENCY;
   const agent = await newAgent(model.timeout);
+  signal?.throwIfAborted();
   const sender = new OnlineSender(sending, agent, concurrency);
   const errors: unknown[] = [];
   let stop: Stop | undefined;

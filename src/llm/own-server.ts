@@ -5,7 +5,9 @@ import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpError, request } from "../remote/http.ts";
 import { UserError } from "../util/errors.ts";
+import type { Model } from "./settings.ts";
 
+const DEFAULT_TIMEOUT_SECONDS = 1800;
 const HEALTH_POLL_MS = 250;
 const KEPT_LOG_CHARACTERS = 2000;
 /** Stops the server and all that it started when our end of the pipe closes, which even kill -9 brings about. */
@@ -31,9 +33,9 @@ async function isHealthy(url: string): Promise<boolean> {
 
 /** Calls `use` with the server's base URL. */
 export async function withOwnServer<T>(
-  command: string[],
+  { server: command = [], server_timeout: timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: Model,
   cwd: string,
-  timeoutSeconds: number,
+  signal: AbortSignal | undefined,
   use: (url: string) => Promise<T>,
 ): Promise<T> {
   const port = await freePort();
@@ -51,6 +53,7 @@ export async function withOwnServer<T>(
     new UserError(`the server ended with status ${child.exitCode}. The end of its log:\n${log}`);
   try {
     for (const deadline = Date.now() + 1000 * timeoutSeconds; !(await isHealthy(url)); await sleep(HEALTH_POLL_MS)) {
+      signal?.throwIfAborted();
       if (child.exitCode !== null) throw stopped();
       if (Date.now() > deadline)
         throw new UserError(

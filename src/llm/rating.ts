@@ -16,7 +16,11 @@ function rater(task: string, rubric: string, verdict: Record<string, object>): R
   return {
     reader,
     request(parts) {
-      const tagged = Object.entries(parts).map(([name, text]) => `<${name}>\n${text}\n</${name}>`);
+      // A text that closed its own tag could pass for the other answer, or for an instruction.
+      const closing = new RegExp(`</(?=(?:${Object.keys(parts).join("|")})\\s*>)`, "gi");
+      const tagged = Object.entries(parts).map(
+        ([name, text]) => `<${name}>\n${text.replace(closing, "<\\/")}\n</${name}>`,
+      );
       return {
         messages: [
           { role: "system", content: system },

@@ -1,4 +1,6 @@
 /** Decides which server takes a request, and when. Each has a window that grows with replies and halves when it pushes back. */
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const FIRST_WINDOW = 8;
 
@@ -37,10 +39,11 @@ export class Servers {
   readonly all: Server[];
   private readonly waiting: ((server: Server | undefined) => void)[] = [];
   private timer?: NodeJS.Timeout;
-  private isClosed = false;
+  private readonly closing = new AbortController();
 
   constructor(urls: string[], limit: number) {
     this.all = urls.map((url) => new Server(new URL(url).origin, new URL(url).pathname, limit));
+    setMaxListeners(0, this.closing.signal);
   }
 
   /** Undefined once they are closed. */
@@ -56,14 +59,19 @@ export class Servers {
     this.handOut();
   }
 
+  /** Ends early once they are closed. */
+  async pause(ms: number): Promise<void> {
+    await sleep(ms, undefined, { signal: this.closing.signal }).catch(() => {});
+  }
+
   close(): void {
-    this.isClosed = true;
+    this.closing.abort();
     clearTimeout(this.timer);
     this.handOut();
   }
 
   private handOut(): void {
-    if (this.isClosed) for (const resolve of this.waiting.splice(0)) resolve(undefined);
+    if (this.closing.signal.aborted) for (const resolve of this.waiting.splice(0)) resolve(undefined);
     const now = performance.now();
     while (this.waiting.length > 0) {
       let best: Server | undefined;

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-const address = z
+export const address = z
   .string()
   .refine(
     (url) => /^https?:\/\/[^\s/]/.test(url) && URL.canParse(url),
@@ -74,6 +74,7 @@ export const modelFields = z.strictObject({
     ),
   extra_body: z
     .record(z.string(), z.unknown())
+    .refine(({ stream }) => !stream, 'replies cannot be streamed. Leave out "stream".')
     .optional()
     .describe("More fields for each request, such as `chat_template_kwargs`."),
   concurrency: z

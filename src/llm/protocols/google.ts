@@ -2,7 +2,7 @@
 import { type ChatTask, failedReply, faultOf, outputLimit, type Reply, seedOf } from "../chat.ts";
 import type { Connection } from "../connection.ts";
 import type { Model } from "../settings.ts";
-import { type JobResult, statusMayPass, type Wire } from "./protocol.ts";
+import { type JobResult, type JobState, statusMayPass, type Wire } from "./protocol.ts";
 import { BOUNDS, isClosed, narrowed, perSchema } from "./schemas.ts";
 
 const FINISHES = {
@@ -102,14 +102,12 @@ export async function listAll(
   return items;
 }
 
-export function stateOf(
-  state: string | undefined,
-  error: Wire,
-): { state: string; isOver: boolean; wasCancelled: boolean; failure?: string } {
+export function stateOf(state: string | undefined, error: Wire): Omit<JobState, "results"> {
   const name = (state ?? "pending").replace(/^(BATCH|JOB)_STATE_/, "").toLowerCase();
   return {
     state: name,
     isOver: ["succeeded", "partially_succeeded", "failed", "cancelled", "expired"].includes(name),
+    hasSucceeded: name.endsWith("succeeded"),
     wasCancelled: name === "cancelled",
     failure: name === "failed" ? (error?.message ?? "no cause is given.") : undefined,
   };

@@ -78,6 +78,7 @@ function batchOf(connection: Connection, body: Protocol["body"]): BatchProtocol 
       return {
         state: status,
         isOver: ["completed", "failed", "expired", "cancelled"].includes(status),
+        hasSucceeded: status === "completed",
         wasCancelled: status === "cancelled",
         failure:
           status === "failed" ? `${first?.code ?? "failed"}: ${first?.message ?? "no cause is given."}` : undefined,

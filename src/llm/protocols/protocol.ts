@@ -20,6 +20,8 @@ export interface JobState {
   /** In the provider's words. */
   state: string;
   isOver: boolean;
+  /** It ran to its end, so it has results and was billed for them. */
+  hasSucceeded?: boolean;
   wasCancelled?: boolean;
   /** Why the job as a whole failed. */
   failure?: string;

@@ -1,8 +1,8 @@
 /** Gemini models on Vertex AI. Batch jobs read and write a Cloud Storage bucket. */
 import type { GoogleAuth } from "google-auth-library";
-import { fileBody } from "../../remote/http.ts";
+import { fileBody, shownUrl } from "../../remote/http.ts";
 import { messageOf, SettingError } from "../../util/errors.ts";
-import { Connection } from "../connection.ts";
+import { Connection, isLoopback } from "../connection.ts";
 import type { Model } from "../settings.ts";
 import { googleBody, googleReply, googleResult, listAll, stateOf } from "./google.ts";
 import type { Protocol } from "./protocol.ts";
@@ -30,6 +30,17 @@ export function placedOnVertex(model: Model): Model {
     bucket,
     storage_url: model.storage_url ?? (STORAGE_EMULATOR_HOST || undefined),
   };
+}
+
+/** The storage server is sent the same token as Vertex. */
+function assertMayHaveToken(storage: string, connection: Connection, { api_key_env }: Model): void {
+  if (!URL.canParse(storage)) throw new SettingError(["model"], "STORAGE_EMULATOR_HOST does not hold an address.");
+  if (api_key_env || storage === connection.url || connection.isProviders(storage)) return;
+  if (!connection.isOfficial && isLoopback(storage)) return;
+  throw new SettingError(
+    ["model", "storage_url"],
+    `Google's credentials are not sent to ${shownUrl(storage)}. To send it a token, name that in "api_key_env".`,
+  );
 }
 
 export function vertex(model: Model): Protocol {
@@ -61,6 +72,7 @@ export function vertex(model: Model): Protocol {
   const storage = (
     model.storage_url ?? (connection.isOfficial ? "https://storage.googleapis.com" : connection.url)
   ).replace(/\/$/, "");
+  if (model.mode === "batch") assertMayHaveToken(storage, connection, model);
   const placeOf = (tag: string, name: string): { bucket: string; object: string; uri: string } => {
     const [bucket, ...folder] = required(model.bucket, "bucket", "GOOGLE_CLOUD_BUCKET")
       .replace(/^gs:\/\//, "")
