@@ -1,7 +1,6 @@
 /** Settings whose value may be in a file of its own. */
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type * as z from "zod";
-import { decodeText } from "../formats/encoding.ts";
 import { resolvePath } from "../formats/paths.ts";
 import { ConfigError, type KeyPath, SettingError, UserError } from "../util/errors.ts";
 import { readConfigFile } from "./config-file.ts";
@@ -9,13 +8,8 @@ import { formatKeyPath, validate } from "./validation.ts";
 
 export function settingFile(baseDir: string, path: string, key: KeyPath): string {
   const file = resolvePath(baseDir, path);
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new SettingError(key, `there is no file at ${file}.`);
+  if (!existsSync(file) || !statSync(file).isFile()) throw new SettingError(key, `there is no file at ${file}.`);
   return file;
-}
-
-export function textOfFile(baseDir: string, path: string, key: KeyPath): string {
-  const file = settingFile(baseDir, path, key);
-  return decodeText(readFileSync(file), file).replace(/\r\n?/g, "\n");
 }
 
 /** The value itself or, if it is a path, the checked contents of that YAML, JSON or TOML file. */

@@ -33,7 +33,9 @@ export function parseCondition(
     if (/^-?[\d.]+$/.test(token)) return () => Number(token);
     if (Object.hasOwn(CONSTANTS, token.toLowerCase())) return () => CONSTANTS[token.toLowerCase()];
     const measured = /^len\((.*)\)$/s.exec(token)?.[1]?.trim();
-    const { name } = requireColumn(input, measured ?? token, key);
+    const { name, type } = requireColumn(input, measured ?? token, key);
+    if (measured && !/^VARCHAR$|\]$/.test(type))
+      throw new SettingError(key, `"${name}" has no length, since it is neither text nor a list.`);
     reads.push(name);
     return measured ? (row) => [...((row[name] ?? "") as string)].length : (row) => row[name];
   };
@@ -52,6 +54,14 @@ export function parseCondition(
       };
       return (row) => same(left(row), right(row)) === (operator === "==");
     }
+    const text = [leftToken, rightToken].find(
+      (token) => /^["']/.test(token) && Number.isNaN(Number(token.slice(1, -1))),
+    );
+    if (text)
+      throw new SettingError(
+        key,
+        `${operator} compares only numbers, not ${text}. A "select" step takes any condition.`,
+      );
     return (row) => {
       const gap = isBlank(left(row)) || isBlank(right(row)) ? Number.NaN : Number(left(row)) - Number(right(row));
       return (operator.startsWith("<") ? gap < 0 : gap > 0) || (operator.endsWith("=") && gap === 0);

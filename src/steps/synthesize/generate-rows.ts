@@ -8,7 +8,6 @@ import type { Row } from "../../sql/database.ts";
 import { type Column, columnNamed, HIDDEN_PREFIX, holdsPairs, LINEAGE } from "../../store/record.ts";
 import { DETAIL, REASON } from "../../store/table.ts";
 import { SettingError } from "../../util/errors.ts";
-import { suggest } from "../../util/suggest.ts";
 import type { GenerateSettings } from "./generate-settings.ts";
 import { type PairMaker, pairMaker } from "./generated-pair.ts";
 
@@ -19,7 +18,7 @@ export class GeneratedRows {
   readonly columns: Omit<RowColumns, "reads"> & { reads: string[] };
   /** The columns that record a request, under the names that they have here. */
   private readonly names: Record<(typeof RECORDS)[number], string>;
-  private readonly pair?: PairMaker;
+  readonly pair?: PairMaker;
   private readonly branches: boolean;
 
   constructor(
@@ -28,7 +27,7 @@ export class GeneratedRows {
     private readonly hasTurns: boolean,
   ) {
     const { input, settings, name: step } = context;
-    this.pair = settings.pair && pairMaker(settings.pair, input);
+    this.pair = settings.pair && pairMaker(settings.pair, input, reader);
     this.branches =
       settings.children || reader.isList || settings.n > 1 || (this.pair !== undefined && holdsPairs(input));
     for (const column of reader.columns) this.checkField(column);
@@ -57,16 +56,6 @@ export class GeneratedRows {
     const numbered = this.branches && settings.numbering && columnNamed(input, settings.numbering);
     if (settings.numbering && !columnNamed(input, settings.numbering))
       throw new SettingError(["numbering"], `the input has no column "${settings.numbering}".`);
-    const field = settings.pair?.field;
-    if (field && !columnNamed(reader, field)) {
-      throw new SettingError(
-        ["pair", "field"],
-        `nothing is extracted as "${field}". ${suggest(
-          field,
-          reader.columns.map(({ name }) => name),
-        )}`,
-      );
-    }
     const own: Column[] = [...reader.columns, ...(this.pair?.columns ?? []), ...records];
     this.columns = {
       reads: [...(this.pair?.reads ?? []), ...(numbered ? [numbered.name] : [])],
@@ -106,8 +95,7 @@ export class GeneratedRows {
       for (const item of readReply(reader, reply)) {
         const values: Row =
           "fault" in item ? { [REASON]: item.fault.reason, [DETAIL]: item.fault.detail } : item.values;
-        if (pair && !("fault" in item))
-          Object.assign(values, pair.values(row, String(values[settings.pair!.field ?? ""] ?? reply.text).trim()));
+        if (pair && "values" in item) Object.assign(values, pair.values(row, item.values, reply.text!));
         values[names.prompt] = (messages.findLast(({ role }) => role === "user") ?? messages.at(-1)!).content;
         values[names.reply] = reply.text;
         values[names.reasoning] = reply.reasoning;

@@ -237,6 +237,63 @@ test("a reply becomes one side of a tagged pair", async () => {
   expect(space.read("release/en-so/train_en-so.en")).toBe("<BT> Good morning.\n");
 });
 
+test("a pair is never made of a value that is missing", async () => {
+  const records = [{ text: "a" }, { text: "b" }, { text: null }].map((row, id) => ({ text: `${id}`, so: row.text }));
+  const { go } = await setUp(records, (prompt) => (prompt === "1" ? "I cannot." : "<T>Hello</T>"));
+  const { column } = await go({
+    extract: { patterns: { english: "<T>(.*)</T>" }, defaults: { english: null } },
+    pair: { language: "en", field: "English", other: "so", other_language: "so" },
+  });
+  expect(await column("SELECT source_text FROM out")).toEqual(["Hello"]);
+  expect(await column("SELECT reason FROM out_rejected")).toEqual(["unparseable", "missing_value"]);
+});
+
+test("half an emoji in free-form JSON does not stop the run", async () => {
+  const { go } = await setUp(["a"], () => '{"meta": {"k\\ud83d": ["\\ud83d"]}}');
+  const { column } = await go({ schema: { properties: { meta: { type: "object" } } } });
+  expect(await column("SELECT meta::VARCHAR FROM out")).toEqual(['{"k\ufffd":["\ufffd"]}']);
+});
+
+test("a prompt file gives one prompt, however it was saved", async () => {
+  const clean = "Café\n{{ text }}\n";
+  const saved = [
+    clean.trim(),
+    `${clean}\n \n`,
+    `\ufeff${clean.replaceAll("\n", "\r\n")}`,
+    Buffer.from(`\ufeff${clean}`, "utf16le"),
+  ];
+  const { space, mock, step, go } = await setUp(["a"], undefined, { ...saved, "empty.txt": "\n" });
+  await space.run({ raw, ...Object.fromEntries(saved.map((_, n) => [`s${n}`, step({ prompt: `${n}` })])) });
+  await expect(go({ prompt: "empty.txt" })).rejects.toThrow("empty.txt is empty");
+  await expect(go({ prompt: "Write about {{ text }}. ".repeat(20) })).rejects.toThrow('give it as "template"');
+  expect(mock.sent()).toEqual(["Café\na"]);
+});
+
+test("an interruption does not sit out a server's retry-after", async () => {
+  const controller = new AbortController();
+  const { go } = await setUp(["a"], () => {
+    setTimeout(() => controller.abort(new Error("stopped")), 50);
+    return { status: 500, headers: { "retry-after": "600" } };
+  });
+  await expect(go({}, { signal: controller.signal })).rejects.toThrow("stopped");
+}, 5000);
+
+test("an interruption does not wait for a server that is starting", async () => {
+  const { go } = await setUp(["a"]);
+  const controller = new AbortController();
+  const onEvent = ({ message }) => message === "starting the server" && controller.abort(new Error("stopped"));
+  const model = { base_url: undefined, server: ["sh", "-c", "sleep 8", "{port}"] };
+  await expect(go({ model }, { signal: controller.signal, onEvent })).rejects.toThrow("stopped");
+}, 5000);
+
+test("settings that would leak a key or waste replies are refused", async () => {
+  const { go, mock } = await setUp(["a"]);
+  await expect(go({ model: { extra_body: { stream: true } } })).rejects.toThrow("cannot be streamed");
+  vi.stubEnv("OPENAI_BASE_URL", mock.model().base_url.replace("//", "//me:secret@"));
+  await expect(go({ model: { base_url: undefined } })).rejects.toThrow("OPENAI_BASE_URL: a key does not belong");
+  expect(mock.sent()).toEqual([]);
+});
+
 const many = (count) => Array.from({ length: count }, (_, index) => `row ${index}`);
 
 test("it slows down for a rate limit, waits as told, and retries server errors", async () => {
@@ -299,6 +356,12 @@ test("max_cost stops before it is passed, and holds across runs", async () => {
   expect(mock.sent()).toEqual([]);
   expect((await go({ model, max_cost: 100 })).report("out")).toMatchObject({ kept: 40, cost: 16 });
   expect(mock.sent()).toHaveLength(28);
+});
+
+test("max_cost stops at once on a server that gives no token counts", async () => {
+  const { go, mock } = await setUp(many(20), () => ({ text: "fine", fields: { usage: undefined } }));
+  await expect(go({ model: { price: { input: 1, output: 1 } }, max_cost: 1 })).rejects.toThrow("cannot be kept");
+  expect(mock.sent()).toHaveLength(1);
 });
 
 test("listed prices apply by the model's name", async () => {

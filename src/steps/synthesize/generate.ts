@@ -7,9 +7,10 @@ import { jsonReader } from "../../llm/json-reply.ts";
 import { gaveNothing, type ReplyReader } from "../../llm/reading.ts";
 import { GeneratedRows } from "./generate-rows.ts";
 import { type GenerateSettings, generateSettings, jsonSchemaSetting } from "./generate-settings.ts";
+import { needingField } from "./generated-pair.ts";
 import { buildPrompt, promptFiles } from "./prompt.ts";
 
-function readerOf({
+function plainReader({
   settings: { extract, schema, list, output },
   baseDir,
 }: PlanContext<GenerateSettings>): ReplyReader {
@@ -25,6 +26,11 @@ function readerOf({
   };
 }
 
+function readerOf(context: PlanContext<GenerateSettings>): ReplyReader {
+  const field = context.settings.pair?.field;
+  return field ? needingField(plainReader(context), field) : plainReader(context);
+}
+
 export const generate = defineJournaledStep<GenerateSettings, ChatRequest, Reply>({
   uses: "generate",
   summary: "Sends a prompt for each row to a language model, and reads the reply into columns or children.",
@@ -35,7 +41,7 @@ Adds what it extracts, and \`prompt\`, \`reply\` and \`reasoning\`; with several
 
 Rejects: \`cut_off\`, \`refused\`, \`unparseable\` and \`request_failed\`, each with the raw \`reply\`. Rows are not sent if \`is_valid\` is
 false (\`invalid\`), or if the prompt needs a value that is null (\`missing_value\`).`,
-  version: 1,
+  version: 2,
   shape: "journaled",
   settings: generateSettings,
   ...llmHooks,
@@ -60,6 +66,7 @@ false (\`invalid\`), or if the prompt needs a value that is null (\`missing_valu
       samples.map((sample) => ({ messages, schema: reader.schema, sample }));
     return llmWork(context, {
       requests(row) {
+        rows.pair?.check(row);
         const messages = prompt.messages(row);
         return Array.isArray(messages) ? requestsOf(messages) : messages.then(requestsOf);
       },

@@ -1,10 +1,14 @@
 /** Makes a reply one side of a pair, as in back-translation. */
 import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
+import { type ReplyReader, unparseable } from "../../llm/reading.ts";
 import type { Row } from "../../sql/database.ts";
-import { holdsPairs, PAIR_COLUMNS, type Schema } from "../../store/record.ts";
+import { columnNamed, holdsPairs, PAIR_COLUMNS, type Schema } from "../../store/record.ts";
 import { parseLanguageTag } from "../../text/language-tags.ts";
+import { MissingValue } from "../../text/template.ts";
 import { SettingError } from "../../util/errors.ts";
+import { suggest } from "../../util/suggest.ts";
+import { isBlank } from "./conditions.ts";
 
 const language = z.string().refine(parseLanguageTag, 'expected a language code, such as "en".');
 
@@ -24,11 +28,36 @@ export interface PairMaker {
   reads: string[];
   columns: { name: string; type: string }[];
   languages: string[];
-  values(row: Row, text: string): Row;
+  /** Throws for a row that can give no pair, before anything is paid for it. */
+  check(row: Row): void;
+  /** `extracted` is what was read from the reply. */
+  values(row: Row, extracted: Row, reply: string): Row;
 }
 
-export function pairMaker(settings: z.infer<typeof pairSettings>, input: Schema): PairMaker {
+/** A reader for which an item gave nothing unless it has the pair's field. */
+export function needingField(reader: ReplyReader, field: string): ReplyReader {
+  const name = columnNamed(reader, field)?.name ?? field;
+  return {
+    ...reader,
+    read: (text) =>
+      reader
+        .read(text)
+        .map((item) =>
+          "values" in item && isBlank(item.values[name]) ? unparseable(`"${name}" has no value.`) : item,
+        ),
+  };
+}
+
+export function pairMaker(settings: z.infer<typeof pairSettings>, input: Schema, reader: ReplyReader): PairMaker {
   const { side, language, tag } = settings;
+  const field = settings.field && columnNamed(reader, settings.field)?.name;
+  if (settings.field && !field) {
+    const names = reader.columns.map(({ name }) => name);
+    throw new SettingError(
+      ["pair", "field"],
+      `nothing is extracted as "${settings.field}". ${suggest(settings.field, names)}`,
+    );
+  }
   const opposite = side === "source" ? "target" : "source";
   const other = requireColumn(input, settings.other ?? (holdsPairs(input) ? `${opposite}_text` : "text"), [
     "pair",
@@ -41,13 +70,17 @@ export function pairMaker(settings: z.infer<typeof pairSettings>, input: Schema)
     reads: [other, ...(tagColumn ? [tagColumn] : [])],
     columns: PAIR_COLUMNS.map((name) => ({ name, type: "VARCHAR" })),
     languages: side === "source" ? [language, otherLanguage] : [otherLanguage, language],
-    values(row, text) {
+    check(row) {
+      if (isBlank(row[other])) throw new MissingValue(`"${other}" has no value.`);
       if (tagColumn && row[tagColumn] !== otherLanguage) {
         throw new SettingError(
           ["pair"],
           `"${other}" of row ${row.id} is not in ${otherLanguage}. Select the pairs of one direction first.`,
         );
       }
+    },
+    values(row, extracted, reply) {
+      const text = String(field ? extracted[field] : reply).trim();
       return {
         [`${side}_text`]: tag ? `${tag} ${text}` : text,
         [`${side}_lang`]: language,

@@ -1,3 +1,4 @@
+import { stringify } from "lossless-json";
 import * as z from "zod";
 import { requireColumn, requireText } from "../../engine/columns.ts";
 import { type Asking, llmHooks, llmReads, llmSettings, llmWork } from "../../engine/llm-step.ts";
@@ -49,11 +50,18 @@ type Judging = Omit<Asking, "verdict" | "isFailure"> & {
   decide(row: Row, ratings: Row[]): Verdict;
 };
 
+/** An answer may be a chat, or any other list or struct. */
+function answerIn(row: Row, name: string): string {
+  if (row[name] === null) throw new MissingValue(`"${name}" has no value.`);
+  return typeof row[name] === "object" ? stringify(row[name])! : String(row[name]);
+}
+
 function shownTemplate({ settings, input }: Context): string {
   if (settings.template) return settings.template;
-  const asked = ["question", "instruction"].find((name) => columnNamed(input, name));
-  if (settings.compare) return `{{ ${asked ?? (columnNamed(input, "prompt") ? "prompt" : requireText(input)[0])} }}`;
-  const shown = asked && columnNamed(input, "answer") ? [asked, "answer"] : requireText(input);
+  const named = (name: string): string | undefined => columnNamed(input, name)?.name;
+  const [asked, answer] = [named("question") ?? named("instruction"), named("answer")];
+  if (settings.compare) return `{{ ${asked ?? named("prompt") ?? requireText(input)[0]} }}`;
+  const shown = asked && answer ? [asked, answer] : requireText(input);
   return shown.map((name) => `${shown.length > 1 ? `${name}: ` : ""}{{ ${name} }}`).join("\n");
 }
 
@@ -83,10 +91,7 @@ function judging(context: Context): Judging {
     rater,
     columns: { reads: [...reads, ...names], adds: [...adds, why], explains, isBulky: true },
     requests(row) {
-      const [first, second] = names.map((name) => {
-        if (row[name] === null) throw new MissingValue(`"${name}" has no value.`);
-        return String(row[name]);
-      }) as [string, string];
+      const [first, second] = names.map((name) => answerIn(row, name)) as [string, string];
       if (first.trim() === second.trim()) return { reason: "tie", detail: "The answers are the same." };
       const task = shown.render(row);
       return [
@@ -101,7 +106,7 @@ function judging(context: Context): Judging {
         return { reason: "inconsistent", detail: "The verdict changed with the order of the answers.", set };
       if (votes[0] === -1) return { reason: "tie", set };
       const [winner, loser] = votes[0] === 0 ? names : names.toReversed();
-      return { set: { ...set, winner, chosen: String(row[winner!]), rejected: String(row[loser!]) } };
+      return { set: { ...set, winner, chosen: answerIn(row, winner!), rejected: answerIn(row, loser!) } };
     },
   };
 }
@@ -115,7 +120,7 @@ With \`compare\`, the two answers are shown in both orders, since models favour 
 column's name), \`chosen\`, \`rejected\` and \`<step>_reason\`. Otherwise the row is rejected as \`inconsistent\`, or as a \`tie\`.
 
 Failed replies are rejects as in \`generate\`, with the raw \`<step>_reply\`.`,
-  version: 1,
+  version: 2,
   shape: "journaled",
   settings,
   ...llmHooks,

@@ -1,17 +1,16 @@
 /** The settings that turn a row into messages. */
-import { readFileSync } from "node:fs";
 import * as z from "zod";
 import { requireColumn } from "../../engine/columns.ts";
 import { type RowTemplate, rowTemplate } from "../../engine/row-template.ts";
-import { settingFile, textOfFile } from "../../engine/setting-files.ts";
 import type { PlanContext, StepContext } from "../../engine/step.ts";
-import { loadFunction, moduleFiles } from "../../engine/user-module.ts";
+import { failureOnRow, loadFunction, moduleFiles } from "../../engine/user-module.ts";
 import type { Message } from "../../llm/chat.ts";
 import type { Row } from "../../sql/database.ts";
 import { HIDDEN_PREFIX } from "../../store/record.ts";
 import { visibleColumns } from "../../store/table.ts";
 import { MissingValue } from "../../text/template.ts";
-import { type KeyPath, messageOf, SettingError, UserError } from "../../util/errors.ts";
+import { type KeyPath, SettingError, UserError } from "../../util/errors.ts";
+import { promptFile, templateIn } from "./prompt-file.ts";
 
 const turn = z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() });
 /** Chats in data often carry more keys, such as a name. */
@@ -48,28 +47,9 @@ function isModule(path: string | undefined): path is string {
   return /\.[cm]?[jt]s$/.test(path ?? "");
 }
 
-/** What to write in place of a Python prompt: its longest string, with the fields in Jinja's form. */
-function pythonAdvice(file: string): string {
-  const strings = [...readFileSync(file, "utf8").matchAll(/("""|''')(.*?)\1|\bf(["'])(.*?)\3\s*$/gms)].map(
-    (match) => match[2] ?? match[4]!,
-  );
-  const [longest = "Write questions about this text: {text}"] = strings
-    .filter((text) => text.includes("{"))
-    .sort((a, b) => b.length - a.length);
-  const jinja = longest
-    .trim()
-    .replace(
-      /\{\{|\}\}|\{(?:\w+\[["'](\w+)["']\]|\w+\.get\(["'](\w+)["'].*?\)|(?:\w+\.)?(\w+))\}/g,
-      (whole, ...names: string[]) =>
-        whole === "{{" || whole === "}}" ? whole[0]! : `{{ ${names.slice(0, 3).find(Boolean)} }}`,
-    );
-  return `${file} is Python, which corpusmith does not run. Write it as the Jinja template ${file.replace(/\.py$/, ".jinja")}, with {{ column }} for each field:\n\n${jinja}\n`;
-}
-
 export function promptFiles({ settings: { prompt }, baseDir }: PlanContext<PromptSettings>): string[] {
   if (!prompt) return [];
-  const file = settingFile(baseDir, prompt, ["prompt"]);
-  if (file.endsWith(".py")) throw new SettingError(["prompt"], pythonAdvice(file));
+  const file = promptFile(baseDir, prompt);
   return isModule(file) ? moduleFiles(file, ["prompt"]) : [file];
 }
 
@@ -101,9 +81,7 @@ function functionTurns(file: string): (row: Row) => Promise<Message[]> {
       const result = await write(guarded);
       return typeof result === "string" ? [{ role: "user", content: result }] : checkedTurns(result, row, ["prompt"]);
     } catch (error) {
-      throw error instanceof UserError
-        ? error
-        : new UserError(`the prompt function failed on row ${row.id}: ${messageOf(error)}`);
+      throw error instanceof UserError ? error : failureOnRow(row, error);
     }
   };
   return async (row) => {
@@ -138,10 +116,10 @@ export function buildPrompt({ settings, input, baseDir }: StepContext<PromptSett
     );
   if (template) parts.push(templated("user", template, ["template"]));
   else if (prompt && !isModule(prompt))
-    parts.push(templated("user", textOfFile(baseDir, prompt, ["prompt"]), ["prompt"]));
+    parts.push(templated("user", templateIn(promptFile(baseDir, prompt)), ["prompt"]));
   const fixed = parts.length === 1 ? parts[0]! : (row: Row): Message[] => parts.flatMap((part) => part(row));
   if (!isModule(prompt)) return { reads, hasTurns: system !== undefined || messages !== undefined, messages: fixed };
-  const called = functionTurns(settingFile(baseDir, prompt, ["prompt"]));
+  const called = functionTurns(promptFile(baseDir, prompt));
   return {
     reads: visibleColumns(input).map(({ name }) => name),
     hasTurns: true,

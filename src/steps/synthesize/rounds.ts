@@ -21,7 +21,7 @@ function passed(keys: string[]): Record<string, z.ZodOptional<z.ZodUnknown>> {
 }
 
 const MODEL_KEYS = Object.keys(modelFields.shape).filter((key) => !["api", "name", "seed"].includes(key));
-const STEP_KEYS = ["system", "template", "messages", "schema", "list", "n", "overwrite", "resources"];
+const STEP_KEYS = ["system", "template", "messages", "schema", "list", "n", "overwrite"];
 const text = z.string().min(1).optional();
 /** These may stand in a round, at the top or in `input_data_metadata`, and are looked for in that order. */
 const cascading = {
@@ -29,20 +29,17 @@ const cascading = {
   api_type: text,
   chunk_size: z.int().min(1).optional(),
   output_dir: text,
-  ...passed(MODEL_KEYS),
-};
-
-const round = z.strictObject({
-  ...cascading,
-  ...passed([...STEP_KEYS, "max_cost", "variables", "required_columns", "goal", "description"]),
   prompt_name: text,
-  extraction_config: z.unknown().optional(),
   has_branching: z.boolean().optional(),
-  input_path: text,
   validation: z
     .strictObject({ enabled: z.boolean().default(false), ...passed(Object.keys(validationFields)) })
     .nullish(),
-});
+  ...passed([...MODEL_KEYS, ...STEP_KEYS, "extraction_config", "variables", "required_columns"]),
+};
+/** At the top, these are the whole project's. */
+const OWN_KEYS = ["max_cost", "resources"];
+
+const round = z.strictObject({ ...cascading, ...passed([...OWN_KEYS, "goal", "description"]), input_path: text });
 const { steps: _, ...projectFields } = projectSettings.shape;
 const config = z.strictObject({
   ...cascading,
@@ -52,9 +49,14 @@ const config = z.strictObject({
 });
 type Given = Record<string, unknown>;
 
+/** A step's name cannot be a number. */
+function roundName(key: string): string {
+  return /^\d+$/.test(key) ? `round_${key}` : key;
+}
+
 /** The step that `--round` runs up to. */
 export function roundStep(name: string): string {
-  return `${/^\d+$/.test(name) ? "round_" : ""}${name}_output`;
+  return `${roundName(name)}_output`;
 }
 
 function picked(from: Given, keys: string[]): Given {
@@ -96,7 +98,7 @@ function sourceSteps(
   return { steps, hasFolders };
 }
 
-function promptFile(baseDir: string, name: string): string {
+function promptPath(baseDir: string, name: string): string {
   const paths = PROMPT_ENDINGS.map((ending) => join("prompts", name.replace(/\.py$/, "") + ending));
   return paths.find((path) => /\.\w+$/.test(path) && existsSync(resolvePath(baseDir, path))) ?? paths[1]!;
 }
@@ -122,8 +124,9 @@ export function expandRounds(source: ConfigSource, baseDir: string, configName: 
   const written = new Map<string, { last: string; hasFolders: boolean }>();
   let previous: { last: string; hasFolders: boolean } | undefined;
 
-  for (const [name, own] of Object.entries(top.data_gen_procedures)) {
-    const at = ["data_gen_procedures", name];
+  for (const [key, own] of Object.entries(top.data_gen_procedures)) {
+    const name = roundName(key);
+    const at = ["data_gen_procedures", key];
     const refuse = (message: string): never => {
       throw configError(source, [{ path: at, message }]);
     };
@@ -133,7 +136,7 @@ export function expandRounds(source: ConfigSource, baseDir: string, configName: 
       return step;
     };
     const given = { ...top.input_data_metadata, ...picked(top, Object.keys(cascading)), ...own };
-    const extra = own as Given;
+    const extra = given as Given;
     const path =
       own.input_path ??
       (previous ? undefined : (given.path ?? refuse('it has no input. Give "input_data_metadata" a "path".')));
@@ -157,24 +160,25 @@ export function expandRounds(source: ConfigSource, baseDir: string, configName: 
 
     const model = given.teacher_model ?? refuse('it has no "teacher_model".');
     const api = given.api_type ?? (/^gemini/.test(model) ? "vertex" : /^claude/.test(model) ? "anthropic" : "openai");
-    const hasJobs = api !== "local" && !(api === "openai" && (given as Given).base_url);
-    const { enabled, ...checks } = own.validation ?? {};
+    const hasJobs = api !== "local" && !(api === "openai" && (extra.base_url || extra.server));
+    const { enabled, ...checks } = given.validation ?? {};
     from = add(enabled ? `${name}_replies` : name, {
       uses: "generate",
       from,
       model: { api, name: model, mode: hasJobs ? "batch" : "online", ...picked(given, MODEL_KEYS) },
       ...picked(
         {
-          prompt: own.prompt_name && promptFile(baseDir, own.prompt_name),
-          extract: own.extraction_config,
-          children: own.has_branching,
+          prompt: given.prompt_name && promptPath(baseDir, given.prompt_name),
+          extract: extra.extraction_config,
+          children: given.has_branching,
         },
         ["prompt", "extract", "children"],
       ),
       numbering: "row_id",
-      ...picked(own, [...STEP_KEYS, "max_cost"]),
+      ...picked(given, [...STEP_KEYS, ...OWN_KEYS]),
     });
-    if (enabled) from = add(name, { uses: "validate", from, filter: "all", ...checks }, [...at, "validation"]);
+    if (enabled)
+      from = add(name, { uses: "validate", from, filter: "all", ...checks }, [...at, "validation"], ["validation"]);
 
     previous = { last: from, hasFolders: previous!.hasFolders };
     const to = given.output_dir ?? workDir;

@@ -35,7 +35,7 @@ const inFile = z.preprocess((data) => {
   return entries.length === 1 && !(entries[0]![0] in drawing) ? entries[0]![1] : data;
 }, inline);
 
-export const variablesSetting = z.record(z.string(), z.union([z.string().min(1), ...inline.options]));
+const variablesSetting = z.record(z.string(), z.union([z.string().min(1), ...inline.options]));
 
 export const settings = z.strictObject({
   variables: variablesSetting.describe("For each new column, how it is drawn."),
@@ -70,7 +70,7 @@ function fromChoices(listed: unknown[] | Record<string, number>, given: number[]
     : Object.entries(listed).map(([value, weight]) => ({ value, weight }));
   const weights = given ?? entries.map(({ weight = 1 }) => weight);
   const total = sum(weights);
-  if (weights.length !== entries.length || !(total > 0) || weights.some((each) => !(each >= 0))) {
+  if (weights.length !== entries.length || !(total > 0) || weights.some((each) => !weight.safeParse(each).success)) {
     throw new SettingError(
       key,
       `expected a weight of 0 or more for each of the ${entries.length} choices, and not all 0.`,
@@ -121,9 +121,12 @@ function variablesOf({ settings, baseDir, input }: StepContext<Settings>): {
   for (const [name, given] of Object.entries(settings.variables)) {
     const key = ["variables", name];
     const spec = valueOrFile(baseDir, given, inFile, key);
-    if (!Array.isArray(spec) && spec.by && !variables.has(spec.by))
-      reads.push(requireColumn(input, spec.by, [...key, "by"]).name);
-    variables.set(name, variableOf(spec, key));
+    if (Array.isArray(spec) || !spec.by || variables.has(spec.by)) variables.set(name, variableOf(spec, key));
+    else {
+      const by = requireColumn(input, spec.by, [...key, "by"]).name;
+      reads.push(by);
+      variables.set(name, variableOf({ ...spec, by }, key));
+    }
   }
   return { variables, reads };
 }
@@ -144,7 +147,7 @@ varied:
 
 A value follows from the seed, the step's name, the row's id and the variable's name. So adding rows or variables changes no
 other prompt. A row that fits no case is rejected as \`no_case\`.`,
-  version: 1,
+  version: 2,
   shape: "row",
   settings,
   files: ({ settings, baseDir }) =>

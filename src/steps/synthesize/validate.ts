@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { claimColumns, requireColumn } from "../../engine/columns.ts";
-import { isFalse } from "../../engine/llm-step.ts";
 import { defineStep, type RowStep, type StepContext, type TableStep, type Verdict } from "../../engine/step.ts";
+import { validityOf } from "../../engine/validity.ts";
 import type { Row } from "../../sql/database.ts";
 import { identifier } from "../../sql/quote.ts";
 import { columnNamed, ROW_KEY } from "../../store/record.ts";
@@ -76,13 +76,13 @@ function checksOf({ settings, input }: Context): Checks {
     ? (["predicted", "ground_truth"] as const).map((role) => nameOf(fields[role], "compare_fields", role))
     : [];
   const required = settings.required.map((name, index) => nameOf(name, "required", index));
-  const earlier = columnNamed(input, "is_valid")?.name;
+  const earlier = validityOf(input);
   return {
-    reads: [...conditions.flatMap(({ reads }) => reads), ...compared, ...required, ...(earlier ? [earlier] : [])],
+    reads: [...conditions.flatMap(({ reads }) => reads), ...compared, ...required, ...earlier.reads],
     faultOf(row) {
       const unmet = conditions.find(({ holds }) => !holds(row));
       if (unmet) return { reason: "filtered", detail: unmet.source, isDropped: true };
-      if (earlier && isFalse(row[earlier])) return { reason: "invalid", detail: "It was not valid before." };
+      if (earlier.isInvalid(row)) return { reason: "invalid", detail: "It was not valid before." };
       const missing =
         required.find((name) => isBlank(row[name])) ??
         compared.find((name) => answerKey(row[name], strategy) === undefined);
@@ -98,8 +98,7 @@ function checksOf({ settings, input }: Context): Checks {
 
 /** A verdict of an earlier step, or of the user's, is built on and not replaced. */
 function validity({ input }: Context): LayerColumns & { name: string; isText: boolean } {
-  const existing = columnNamed(input, "is_valid");
-  const name = existing?.name ?? "is_valid";
+  const { name, column: existing } = validityOf(input);
   return {
     name,
     isText: existing?.type === "VARCHAR",
@@ -119,7 +118,7 @@ A condition compares columns, numbers, quoted texts, \`null\` and \`len(column)\
 \`vote\` adds \`votes\` (how many siblings gave the row's answer) and \`majority_answer\`. Siblings have one parent. A tie has no majority.
 
 Rejects: \`mismatch\`, \`missing_value\`, \`filtered\`, \`outvoted\`, \`no_majority\`, and \`invalid\` for a row that was so before.`,
-  version: 1,
+  version: 2,
   settings,
 };
 
