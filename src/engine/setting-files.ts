@@ -15,8 +15,10 @@ export function settingFile(baseDir: string, path: string, key: KeyPath): string
 /** The value itself or, if it is a path, the checked contents of that YAML, JSON or TOML file. */
 export function valueOrFile<T>(baseDir: string, value: T | string, schema: z.ZodType<T>, key: KeyPath): T {
   if (typeof value !== "string") return value;
-  const source = readConfigFile(settingFile(baseDir, value, key));
-  const { value: checked, problems } = validate(schema, source.data ?? {}, []);
+  const file = settingFile(baseDir, value, key);
+  const source = readConfigFile(file);
+  if (source.data === null) throw new SettingError(key, `${file} is empty.`);
+  const { value: checked, problems } = validate(schema, source.data, []);
   if (problems.length === 0) return checked!;
   throw new ConfigError(
     problems

@@ -56,3 +56,9 @@ test("a template reaches a column of any name", () => {
   expect([...template.variables.keys()]).toEqual([name, "a-b", "range"]);
   expect(template.render({ [name]: "x", "a-b": "y", range: 3 })).toBe("x Y 3");
 });
+
+test("a list of structs is joined only by a field", () => {
+  const row = { options: [{ text: "a" }, { text: "b" }] };
+  expect(() => new Template("{{ options | join(', ') }}").render(row)).toThrow("structs cannot be joined");
+  expect(new Template('{{ options | map(attribute="text") | join }}').render(row)).toBe("ab");
+});

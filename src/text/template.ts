@@ -22,15 +22,19 @@ function isNode(value: unknown): value is Node {
   return typeof (value as Node | undefined)?.type === "string";
 }
 
+/** The name of the filter that a node applies, with or without arguments. */
+function filterOf({ filter }: Node): unknown {
+  return isNode(filter) ? ((filter.callee ?? filter) as Node).value : undefined;
+}
+
 function visit(value: unknown, use: Use, found: (name: string, use: Use | "bound") => void): void {
   if (Array.isArray(value) || value instanceof Map) for (const item of value) visit(item, use, found);
   if (!isNode(value)) return;
   const bind = (target: unknown): void => visit(target, use, (name) => found(name, "bound"));
   if (value.type === "Identifier") found(value.value as string, use);
-  const filter = isNode(value.filter) ? ((value.filter.callee ?? value.filter) as Node) : undefined;
   const isGuard =
     /^(un)?defined$/.test(value.type === "TestExpression" ? String((value.test as Node).value) : "") ||
-    filter?.value === "default";
+    filterOf(value) === "default";
   const isTest = value.type === "TestExpression" || (value.operator as Node | undefined)?.value === "or";
   for (const [field, child] of Object.entries(value)) {
     const isName =
@@ -78,12 +82,21 @@ function markPrinted(statements: Node[]): void {
 
 class StrictInterpreter extends Interpreter {
   override evaluate(...[statement, scope]: Parameters<Interpreter["evaluate"]>): ReturnType<Interpreter["evaluate"]> {
+    if (statement?.type === "FilterExpression") this.checkJoin(statement as Node, scope);
     if (statement?.type !== "Printed") return super.evaluate(statement, scope);
     const node = (statement as Node).node as Node;
-    const value = super.evaluate(node, scope);
+    const value = this.evaluate(node, scope);
     if (value.type === "NullValue") throw new MissingValue(`"${nameOf(node)}" has no value.`);
     if (value.type === "UndefinedValue") throw new UserError(`"${nameOf(node)}" is not defined.`);
     return value;
+  }
+
+  /** The library joins structs as "[object Map]". */
+  private checkJoin(node: Node, scope: Environment): void {
+    if (filterOf(node) !== "join") return;
+    const { value: items } = super.evaluate(node.operand as Node, scope);
+    if (Array.isArray(items) && items.some(({ type }) => type === "ObjectValue"))
+      throw new UserError(`structs cannot be joined. Take a field of each first: map(attribute="NAME") | join.`);
   }
 }
 

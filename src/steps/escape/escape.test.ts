@@ -115,6 +115,7 @@ describe("map", () => {
   test.each([
     ['(row) => { row.root_id = "x"; }', /changes "root_id" of row d:1/],
     ['() => { throw new Error("boom"); }', /failed on row d:1, at .*f\.ts:1: boom/],
+    ["() => ({ words: new Set([1]) })", /a Set as "words"/],
     ["() => 7", /must return an object/],
     ["() => ({ text: 7 })", /not text/],
   ])("%s is refused", (body, message) => expect(mapping(body)).rejects.toThrow(message));

@@ -68,6 +68,16 @@ function changesIn(result: Row, row: Row): Row {
   return Object.fromEntries(changed);
 }
 
+/** JSON would make `{}` of a Set or a Map, and an object of a typed array. */
+function storable(key: string, value: unknown, row: Row): unknown {
+  if (typeof value === "string") return value.toWellFormed();
+  if (!(value instanceof Set || value instanceof Map || ArrayBuffer.isView(value))) return value;
+  throw new SettingError(
+    ["module"],
+    `the function gives a ${value.constructor.name} as "${key}" for row ${row.id}. Give a list or a plain object.`,
+  );
+}
+
 function outcomeOf(result: MapResult, given: Row, row: Row): Verdict["set"] {
   if (result instanceof Rejection) return { _cs_refusal: result.reason };
   const branches = Array.isArray(result);
@@ -83,7 +93,7 @@ function outcomeOf(result: MapResult, given: Row, row: Row): Verdict["set"] {
   const shapes = changes.flatMap((change) =>
     Object.entries(change).map(([key, value]) => JSON.stringify([key, shapeOf(value)])),
   );
-  const json = stringify(changes, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
+  const json = stringify(changes, (key, value) => storable(key, value, row));
   return { _cs_changes: json, _cs_shapes: `[${[...new Set(shapes)].join()}]`, _cs_branches: branches };
 }
 

@@ -51,6 +51,7 @@ test("a sample follows from the seed and the ids, not from order", async () => {
 test.each([
   [{ by: "scor" }, /steps\.best\.by.*scor/s],
   [{ by: "topic" }, /gives VARCHAR, not a number/],
+  [{ by: "[score]" }, /gives BIGINT\[\], not a number/],
   [{ mix: { dta: 1 } }, /Did you mean "data"/],
   [{ top: 1, fraction: 0.5 }, /only one of/],
 ])("%j is refused", (settings, message) => expect(select(settings)).rejects.toThrow(message));

@@ -63,6 +63,8 @@ export const settings = z
 type Context = TableContext<z.infer<typeof settings>>;
 
 const TOKENS = "_cs_tokens";
+/** Numbers, flags and times, but no list or struct of them. */
+const RANKABLE = /^(\w*INT\w*|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIME[\w ]*)$/;
 
 function groupSql({ input, settings }: Context, key: "per" | "groups"): string {
   const name = key === "per" ? settings.per : (settings.groups ?? settings.per ?? "dataset");
@@ -81,10 +83,13 @@ async function applyConditions(context: Context): Promise<void> {
       throw error instanceof QueryError ? new SettingError([key], error.summary) : error;
     });
     if (!wanted.test(column!.type))
-      throw new SettingError([key], `it gives ${column!.type}, not ${what}. Text can be cast: ${text}::DOUBLE`);
+      throw new SettingError(
+        [key],
+        `it gives ${column!.type}, not ${what}. Text can be cast: TRY_CAST(${text} AS DOUBLE)`,
+      );
     return sql;
   };
-  const score = by ? await expression("by", by, /INT|DOUBLE|FLOAT|DECIMAL|BOOLEAN|DATE|TIME/, "a number") : "0";
+  const score = by ? await expression("by", by, RANKABLE, "a number") : "0";
   const isLicensed = (patterns: string | string[]): string => {
     const likes = toArray(patterns).map((pattern) => pattern.replace(/[\\%_]/g, "\\$&").replaceAll("*", "%"));
     return `(${likes.map((like) => `license ILIKE ${literal(like)} ESCAPE '\\'`).join(" OR ")})`;
@@ -92,7 +97,7 @@ async function applyConditions(context: Context): Promise<void> {
   const failures = [
     licenses && [`NOT ${isLicensed(licenses)}`, "license"],
     exclude_licenses && [isLicensed(exclude_licenses), "license"],
-    where && [`${await expression("where", where, /BOOLEAN/, "true or false")} IS NOT TRUE`, "condition"],
+    where && [`${await expression("where", where, /^BOOLEAN$/, "true or false")} IS NOT TRUE`, "condition"],
     ["_cs_score IS NULL OR _cs_score::VARCHAR IN ('nan', '-nan')", "no_score"],
     min !== undefined && [`_cs_score < ${min}`, "below_min"],
     max !== undefined && [`_cs_score > ${max}`, "above_max"],

@@ -265,6 +265,7 @@ test("a prompt file gives one prompt, however it was saved", async () => {
   const { space, mock, step, go } = await setUp(["a"], undefined, { ...saved, "empty.txt": "\n" });
   await space.run({ raw, ...Object.fromEntries(saved.map((_, n) => [`s${n}`, step({ prompt: `${n}` })])) });
   await expect(go({ prompt: "empty.txt" })).rejects.toThrow("empty.txt is empty");
+  await expect(go({ extract: "empty.txt" })).rejects.toThrow("empty.txt is empty");
   await expect(go({ prompt: "Write about {{ text }}. ".repeat(20) })).rejects.toThrow('give it as "template"');
   expect(mock.sent()).toEqual(["Café\na"]);
 });
