@@ -1,16 +1,17 @@
-/** Chooses the rows of dev and test, and records them in `_cs_settled` with a split, or a reason to leave. */
+/** Draws the rows of dev and test, and records them in `_cs_settled` with a split, or a reason to leave. */
 import * as z from "zod";
 import { randomDrawSql } from "../../engine/fit.ts";
 import type { TableContext } from "../../engine/step.ts";
 import { literal, literalList } from "../../sql/quote.ts";
 import { withStagedRows } from "../../sql/transfer.ts";
-import { hasLineage, ROW_KEY } from "../../store/record.ts";
+import { ROW_KEY } from "../../store/record.ts";
 import { toArray } from "../../util/collections.ts";
 import { formatCount, plural } from "../../util/units.ts";
 import type { Balancer } from "./split-balance.ts";
-import { addTiesOf, type SplitContext, tieRelations } from "./split-ties.ts";
 
-export type HeldOutName = "dev" | "test";
+/** Test comes first, so that it wins where the two overlap. */
+export const HELD_OUT = ["test", "dev"] as const;
+export type HeldOutName = (typeof HELD_OUT)[number];
 
 const size = z
   .number()
@@ -49,44 +50,6 @@ export interface HeldOut {
 
 export function inDatasets(datasets: HeldOut["datasets"]): string {
   return datasets ? `list_contains(${literalList(datasets)}, dataset)` : "true";
-}
-
-/** Settles a set that is given, not drawn. Any other row that is tied to it leaves, since it could be in no split. */
-export async function settleGiven(
-  context: SplitContext,
-  name: HeldOutName,
-  { datasets, step }: HeldOut,
-): Promise<void> {
-  const { database, project, table, ancestors } = context;
-  const open = `(FROM ${project.view(table, { keyed: true, columns: ["id", "dataset"] })} ANTI JOIN _cs_settled USING (${ROW_KEY}))`;
-  const given = step === undefined ? undefined : context.runOf(step).table;
-  const isMember = given ? `id IN ${project.view(given, { columns: ["id"] })}` : inDatasets(datasets);
-  await database.run(
-    `INSERT INTO _cs_settled SELECT ${ROW_KEY}, ${literal(name)}, NULL FROM ${open} WHERE ${isMember}`,
-  );
-
-  const ties = `_cs_ties_${name}`;
-  await database.run(`CREATE OR REPLACE TABLE ${ties} (kind VARCHAR, key UBIGINT)`);
-  // A test sentence that an earlier step dropped, say as a duplicate, is a test sentence still.
-  const sources = ancestors
-    .filter(({ inputs, table }) => inputs.length === 0 && hasLineage(table))
-    .map((run) => run.table);
-  for (const other of given ? [given] : sources)
-    await addTiesOf(context, other, given ? "true" : inDatasets(datasets), ties);
-  const relations = [...tieRelations(context)];
-  for (const [kind, keys] of relations) {
-    await database.run(
-      `INSERT INTO ${ties} SELECT ${literal(kind)}, key FROM ${keys} JOIN _cs_settled USING (${ROW_KEY}) WHERE split = ${literal(name)}`,
-    );
-  }
-  const tied = relations.map(
-    ([kind, keys]) =>
-      `SELECT ${ROW_KEY} FROM ${keys} WHERE key IN (SELECT key FROM ${ties} WHERE kind = ${literal(kind)})`,
-  );
-  await database.run(
-    `INSERT INTO _cs_settled SELECT DISTINCT ${ROW_KEY}, NULL, 'overlaps_${name}'
-     FROM (${tied.join(" UNION ALL ")}) ANTI JOIN _cs_settled USING (${ROW_KEY}); DROP TABLE ${ties}`,
-  );
 }
 
 /** How far a fraction's size may be from exact, if that lets every old row stay where it is. */

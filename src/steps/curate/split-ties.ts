@@ -43,21 +43,26 @@ function hashed(column: string): string {
   return `md5_number_lower(${identifier(column)}::VARCHAR)`;
 }
 
-/** Adds to the table `into` (kind, key) the ties of another table's rows, in the terms of `tieRelations`. */
-export async function addTiesOf(context: SplitContext, other: Table, condition: string, into: string): Promise<void> {
+/** Adds to `_cs_ties`, under the name `split`, the ties of another table's rows, in the terms of `tieRelations`. */
+export async function addTiesOf(context: SplitContext, other: Table, condition: string, split: string): Promise<void> {
   const { database, project } = context;
   const rows = `(FROM ${project.view(other)} WHERE ${condition})`;
+  const insert = `INSERT INTO _cs_ties SELECT ${literal(split)}, id`;
   for (const name of tieColumns(context).filter((column) => columnNamed(other, column))) {
     await database.run(
-      `INSERT INTO ${into} SELECT ${literal(name)}, ${hashed(name)} FROM ${rows} WHERE ${identifier(name)}::VARCHAR <> ''`,
+      `${insert}, ${literal(name)}, ${hashed(name)} FROM ${rows} WHERE ${identifier(name)}::VARCHAR <> ''`,
     );
   }
   if (textColumns(other).length === 0) return;
   await database.withConnection(async (reader) => {
-    for await (const batch of reader.batches(`SELECT ${textColumns(other).join(", ")} FROM ${rows}`)) {
-      const values = batch.flat().map(sideKey);
-      await withStagedRows(database, values.length, [{ name: "key", type: "BIGINT", values }], (staged) =>
-        database.run(`INSERT INTO ${into} SELECT '', key FROM ${staged} WHERE key IS NOT NULL`),
+    const sides = `SELECT id, unnest([${textColumns(other).join(", ")}]) FROM ${rows}`;
+    for await (const batch of reader.batches<[string, string | null]>(sides)) {
+      const columns = [
+        { name: "id", type: "VARCHAR", values: batch.map(([id]) => id) },
+        { name: "key", type: "BIGINT", values: batch.map(([, text]) => sideKey(text)) },
+      ];
+      await withStagedRows(database, batch.length, columns, (staged) =>
+        database.run(`${insert}, '', key FROM ${staged} WHERE key IS NOT NULL`),
       );
     }
   });

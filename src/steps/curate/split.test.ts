@@ -95,6 +95,33 @@ test("an existing test set joins whole", async () => {
   expect(await result.column("SELECT DISTINCT source_lang FROM parts")).toEqual(["en"]);
 });
 
+test("an existing dev set gives up what it shares with an existing test set", async () => {
+  const result = await twoDatasets().run({
+    gold: reading("gold.jsonl"),
+    web: reading("web.jsonl"),
+    raw: reading({ name: "copy", path: "web.jsonl" }),
+    parts: { uses: "split", dev: { step: "web" }, test: { step: "gold" } },
+  });
+  expect(await sizes(result)).toEqual({ dev: 99, test: 31 });
+  expect(result.report("parts").counts.dev_rows_in_test).toBe(2);
+});
+
+test("an existing test set is not mistaken for rows that have only its ids", async () => {
+  const space = workspace({
+    "train/data.jsonl": jsonLines(documents(EN.slice(0, 20))),
+    "test/data.jsonl": jsonLines(documents(EN.slice(20, 25))),
+  });
+  const run = (path) =>
+    space.run({
+      gold: { uses: "read", sources: [{ name: "data", path }] },
+      raw: { uses: "read", sources: [{ name: "data", path: "train/data.jsonl" }] },
+      parts: { uses: "split", dev: 0, test: { step: "gold" } },
+    });
+  await expect(run("test/data.jsonl")).rejects.toThrow(/different rows with the id data:0.*another "name"/);
+  space.write("first.jsonl", jsonLines(documents(EN.slice(0, 5))));
+  expect(await sizes(await run("first.jsonl"))).toEqual({ train: 15, test: 5 });
+});
+
 test("impossible requests say why", async () => {
   const run = (settings) => runOn(documents(EN.slice(0, 20)), [], { parts: { uses: "split", ...settings } });
   await expect(run({ dev: 10, test: 10 })).rejects.toThrow(/ask for 20 rows, but the input has only 20/);

@@ -1,16 +1,15 @@
 import * as z from "zod";
 import { claimColumns } from "../../engine/columns.ts";
 import { defineStep, type TableContext } from "../../engine/step.ts";
-import { literal } from "../../sql/quote.ts";
-import { columnNamed, hasLineage, holdsPairs, MEMBER_IDS, ROW_KEY, textColumns } from "../../store/record.ts";
-import { DETAIL, REASON, rowCount, type Table } from "../../store/table.ts";
-import { matchLanguages } from "../../text/language-tags.ts";
+import { columnNamed, MEMBER_IDS, ROW_KEY, textColumns } from "../../store/record.ts";
+import { DETAIL, REASON, rowCount } from "../../store/table.ts";
 import { sum, toArray } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import { formatCount } from "../../util/units.ts";
 import { Balancer } from "./split-balance.ts";
-import { type HeldOut, type HeldOutName, heldOutSettings, settleDrawn, settleGiven } from "./split-held-out.ts";
+import { checkGivenSteps, isGiven, settleGiven, withGivenRows } from "./split-given.ts";
+import { HELD_OUT, type HeldOutName, heldOutSettings, settleDrawn } from "./split-held-out.ts";
 import { settleUnassigned } from "./split-required.ts";
 import { findComponents, sideKey, sideKeyColumns, tieColumns } from "./split-ties.ts";
 
@@ -37,13 +36,6 @@ export const settings = z.strictObject({
   ),
 });
 type Context = TableContext<z.infer<typeof settings>>;
-
-/** Test comes first, so that it wins where the two overlap. */
-const HELD_OUT: HeldOutName[] = ["test", "dev"];
-
-function isGiven(heldOut?: HeldOut): heldOut is HeldOut {
-  return heldOut !== undefined && heldOut.size === undefined;
-}
 
 async function checkDatasets({ database, project, table, settings, limit }: Context): Promise<void> {
   if (limit !== undefined || !HELD_OUT.some((name) => settings[name]?.datasets)) return;
@@ -80,69 +72,13 @@ function sizesToDraw({ settings, limit, note }: Context, rows: number): [HeldOut
   return sizes.map(([name]) => [name, Math.floor(rows / 10)]);
 }
 
-/** The table with the rows of existing test sets added. */
-async function withGivenRows(context: Context, split: Table): Promise<Table> {
-  const { database, project, writer, settings } = context;
-  const parts = [`FROM ${project.view(split)}`];
-  const present = [`SELECT id FROM ${project.view(context.table, { columns: ["id"] })}`];
-  for (const name of HELD_OUT) {
-    const step = settings[name]?.step;
-    if (step === undefined) continue;
-    const { table } = context.runOf(step);
-    const respelled = holdsPairs(table)
-      ? ["source_lang", "target_lang"].map((column) => {
-          const [first, second] = matchLanguages(split.languages, table.languages).map((side) =>
-            literal(split.languages[side]!),
-          );
-          return `CASE WHEN ${column} = ${literal(table.languages[0]!)} THEN ${first} ELSE ${second} END AS ${column}`;
-        })
-      : [];
-    parts.push(
-      `SELECT * ${columnNamed(table, "split") ? "EXCLUDE (split)" : ""} ${respelled.length > 0 ? `REPLACE (${respelled.join(", ")})` : ""},
-       ${literal(name)} AS split FROM ${project.view(table)} WHERE id NOT IN (${present.join(" UNION ALL ")})`,
-    );
-    present.push(`SELECT id FROM ${project.view(table, { columns: ["id"] })}`);
-  }
-  if (parts.length === 1) return split;
-  return writer.writeTable(
-    database,
-    "joined",
-    `FROM (${parts.join(" UNION ALL BY NAME ")}) ORDER BY position, id`,
-    split,
-  );
-}
-
-async function checkGivenSteps({ settings, table, runOf, database, project }: Context): Promise<void> {
-  for (const name of HELD_OUT) {
-    const step = settings[name]?.step;
-    if (step === undefined) continue;
-    const given = runOf(step).table;
-    const hasSameLanguages = !holdsPairs(table) || !matchLanguages(table.languages, given.languages).includes(-1);
-    if (!hasLineage(given) || textColumns(given).join() !== textColumns(table).join() || !hasSameLanguages) {
-      throw new SettingError(
-        [name, "step"],
-        `"${step}" must hold the same kind of rows as the input, in the same languages.`,
-      );
-    }
-    const [ours, theirs] = [table, given].map((each) => project.view(each, { columns: ["id", "position"] }));
-    if (
-      await database.value(`SELECT count(*) FROM ${ours} a JOIN ${theirs} b USING (id) WHERE a.position <> b.position`)
-    ) {
-      throw new SettingError(
-        [name, "step"],
-        `"${step}" and the input have different rows with the same id. Give its source another "name".`,
-      );
-    }
-  }
-}
-
 export const split = defineStep({
   uses: "split",
   summary: "Assigns every row to train, dev or test, so that nothing related is on both sides.",
   description: `Rows stay together when they share a root, a \`group_id\`, a \`keep_together\` column or a side (whatever its
 case and punctuation), directly or through other rows. A family too large for dev or test goes to train. Adds \`split\`.
 
-The choice follows from the seed and the ids, not from row order. When data is added, a fraction moves no old row as long as
+The choice follows from the seed and the id of each family's first row. When data is added, a fraction moves no old row as long as
 it stays within 5% of its exact size; a count is exact, and moves only the rows that new ones displace.
 
 | \`dev\` or \`test\` | Meaning |
@@ -152,13 +88,14 @@ it stays within 5% of its exact size; a count is exact, and moves only the rows 
 | \`{ datasets: [flores] }\` | Every row of these datasets that reaches this step. |
 | \`{ step: flores }\` | The rows of another step, whole and untouched by your filters. |
 
-A row that is tied to dev or test and cannot be part of it is rejected as \`overlaps_dev\` or \`overlaps_test\`.
+A row that is tied to dev or test and cannot be part of it is rejected as \`overlaps_dev\` or \`overlaps_test\`. A row of
+a dev \`step\` that is tied to test is left out, and counted as \`dev_rows_in_test\`.
 
 \`balance\` swaps drawn families for others of the same size until the shares match, so adding data then moves more rows.
 \`length\` is the length decile. \`edits\` is the operations, edit count and severity that each required step (or the input) realized.
 
 It keeps 4 bytes a row in memory; all else spills to disk.`,
-  version: 1,
+  version: 2,
   shape: "table",
   settings,
   references: (settings) => [
@@ -198,18 +135,16 @@ It keeps 4 bytes a row in memory; all else spills to disk.`,
     await database.run(`CREATE OR REPLACE TABLE _cs_settled (${ROW_KEY} BIGINT, split VARCHAR, reason VARCHAR)`);
     const unassigned = await settleUnassigned(context);
     const balancer = await Balancer.of(context);
-    for (const name of HELD_OUT) {
-      const heldOut = settings[name];
-      if (isGiven(heldOut)) await settleGiven(context, name, heldOut);
-    }
+    await settleGiven(context);
     await findComponents(context);
     for (const [name, size] of sizesToDraw(context, rowCount(table) - unassigned))
       if (size > 0) await settleDrawn(context, name, settings[name] ?? {}, size, balancer);
     const verdicts = `SELECT ${ROW_KEY}, split, reason AS ${REASON}, NULL AS ${DETAIL} FROM _cs_settled`;
     const values = { split: `CASE WHEN verdict.${REASON} IS NULL THEN coalesce(verdict.split, 'train') END` };
     const outcome = await writer.writeVerdicts(database, table, verdicts, { adds, values });
-    await database.run("DROP TABLE _cs_settled; DROP TABLE _cs_components; DROP TABLE IF EXISTS _cs_features");
     const whole = await withGivenRows(context, outcome.table);
+    for (const name of ["settled", "components", "features", "ties"])
+      await database.run(`DROP TABLE IF EXISTS _cs_${name}`);
     const sizes = `SELECT split, count(*) AS rows FROM ${project.view(whole, { columns: ["split"] })} GROUP BY split`;
     for (const { split, rows } of await database.rows<{ split: string; rows: number }>(sizes))
       context.count(split, rows);
