@@ -61,7 +61,7 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
   const listed = inputs.map(({ table }) => ({ table, relation: project.view(table, { keyed: true }) }));
   const homes = [...(await unlistedOriginals(context)), ...listed];
   const all = homes.flatMap(({ table }) => visibleColumns(table));
-  const columns = all.filter((column) => columnNamed({ columns: all }, column.name) === column);
+  const columns = [...new Set(all.map(({ name }) => columnNamed({ columns: all }, name)!))];
   const scores = scoreColumns({ columns }).map(({ name }) => name);
   const merged = [
     ...scores,
@@ -80,9 +80,9 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
   const values = merged.map((name) => `max(${identifier(name)}) OVER (PARTITION BY id) AS ${identifier(name)}`);
   await database.run(
     `CREATE OR REPLACE TABLE _cs_candidates AS
-     SELECT own.*, roots.split, CASE WHEN layer > 0 THEN layer - 1 END AS parent_layer,
-       CASE WHEN layer = 1 THEN '${ORIGINAL}' WHEN layer > 1 THEN parent.method END AS parent_method,
-       CASE WHEN layer > 1 THEN parent.step END AS parent_step, NULL::VARCHAR AS reason
+     SELECT own.*, roots.split, CASE WHEN layer > 0 THEN layer - 1 END AS _cs_parent_layer,
+       CASE WHEN layer = 1 THEN '${ORIGINAL}' WHEN layer > 1 THEN parent.method END AS _cs_parent_method,
+       CASE WHEN layer > 1 THEN parent.step END AS _cs_parent_step, NULL::VARCHAR AS reason
      FROM (SELECT * EXCLUDE (split) ${values.length > 0 ? `REPLACE (${values.join(", ")})` : ""} FROM _cs_listed
        QUALIFY home = max(home) OVER (PARTITION BY id)) own
      LEFT JOIN (SELECT root_id, max(split) AS split FROM _cs_listed GROUP BY root_id) roots USING (root_id)
@@ -96,7 +96,7 @@ export async function gatherCandidates(context: ComposeContext): Promise<Candida
 /** The candidates that are still in. */
 export const OPEN = "(FROM _cs_candidates WHERE reason IS NULL)";
 
-/** Leaves out the open candidates that meet a condition. */
-export async function leaveOut({ database }: ComposeContext, reason: string, condition: string): Promise<void> {
-  await database.run(`UPDATE _cs_candidates SET reason = '${reason}' WHERE reason IS NULL AND (${condition})`);
+/** Leaves out the open candidates that meet a condition, and returns how many they are. */
+export function leaveOut({ database }: ComposeContext, reason: string, condition: string): Promise<number> {
+  return database.run(`UPDATE _cs_candidates SET reason = '${reason}' WHERE reason IS NULL AND (${condition})`);
 }

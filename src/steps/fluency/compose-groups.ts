@@ -5,7 +5,7 @@ import { leaveOut, OPEN } from "./compose-candidates.ts";
 import { assertPresent } from "./compose-selection.ts";
 import type { ComposeContext, ComposeSettings } from "./compose-settings.ts";
 
-export function pairPolicy({ pairs, rows }: ComposeSettings): NonNullable<ComposeSettings["pairs"]> {
+function pairPolicy({ pairs, rows }: ComposeSettings): NonNullable<ComposeSettings["pairs"]> {
   return pairs ?? (rows === "pairwise" ? "all_unequal_layers" : "none");
 }
 

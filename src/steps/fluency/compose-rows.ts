@@ -9,7 +9,7 @@ import type { Candidates } from "./compose-candidates.ts";
 import type { ComposeContext } from "./compose-settings.ts";
 
 const PLACE = PLACE_COLUMNS.map(({ name }) => name);
-const PARENT_PLACE = ["parent_layer", "parent_method", "parent_step"];
+const PARENT_PLACE = ["_cs_parent_layer", "_cs_parent_method", "_cs_parent_step"];
 
 /** What a row says of each member: the name of its array, and the column that fills it. */
 const PROVENANCE = {
@@ -18,9 +18,9 @@ const PROVENANCE = {
   methods: "perturb_method",
   steps: "perturb_step",
   parent_ids: "parent_id",
-  parent_layers: "parent_layer",
-  parent_methods: "parent_method",
-  parent_steps: "parent_step",
+  parent_layers: "_cs_parent_layer",
+  parent_methods: "_cs_parent_method",
+  parent_steps: "_cs_parent_step",
 };
 
 /** The columns that a row gets from its members, as aggregates over them. `_cs_rank` is 1 for the best. */
@@ -49,8 +49,8 @@ function settledColumns({ merged }: Candidates, others: string[] = []): Record<s
 }
 
 /** Texts of two sources can be under two licences, and their row is then under both. */
-const LICENSE =
-  "CASE WHEN min(license) = max(license) THEN min(license) ELSE min(license) || ' AND ' || max(license) END";
+const LICENSE = `CASE WHEN min(license) = max(license) THEN min(license) ELSE array_to_string(
+  [if(contains(one, ' OR '), '(' || one || ')', one) FOR one IN [min(license), max(license)]], ' AND ') END`;
 
 export function writeRows(context: ComposeContext, candidates: Candidates, target?: string): Promise<Table> {
   const { settings, table, name: step } = context;

@@ -72,6 +72,12 @@ async function requireSplit(context: ComposeContext): Promise<void> {
   }
 }
 
+async function requireOriginals(context: ComposeContext): Promise<void> {
+  const orphans = await leaveOut(context, "no_original", `base_id NOT IN (SELECT id FROM ${OPEN})`);
+  if (orphans > 0 && !(await context.database.value<boolean>(`SELECT EXISTS (FROM ${OPEN} WHERE layer > 0)`)))
+    context.note('No perturbation has its original here. List the step that they were made from in "from".');
+}
+
 /** The ids that the composition policy takes, from the open perturbations of each source. */
 function takenSql(context: ComposeContext): string | undefined {
   const { composition, per_method, weights } = context.settings;
@@ -107,6 +113,7 @@ export async function selectCandidates(context: ComposeContext, scores: string[]
   const among = (condition: string): string => `id IN (SELECT id FROM ${OPEN} QUALIFY ${condition})`;
   await applyFilters(context);
   await requireSplit(context);
+  await leaveOut(context, "empty", "bytes = 0");
   for (const [name, { min, max }] of Object.entries(settings.scores ?? {})) {
     const score = scoreSql(scores, name, ["scores", name]);
     await leaveOut(context, "no_score", `layer > 0 AND isfinite(${score}::DOUBLE) IS NOT TRUE`);
@@ -115,7 +122,7 @@ export async function selectCandidates(context: ComposeContext, scores: string[]
   }
   const keeper = "first(split) OVER (PARTITION BY digest ORDER BY layer, split <> 'test', split <> 'dev', split)";
   await leaveOut(context, "text_in_other_split", among(`split <> ${keeper}`));
-  await leaveOut(context, "no_original", `base_id NOT IN (SELECT id FROM ${OPEN})`);
+  await requireOriginals(context);
   // One edit can undo another, and the same text cannot be both better and worse.
   await leaveOut(context, "same_as_lower_layer", among("layer > min(layer) OVER (PARTITION BY base_id, digest)"));
   if (target) await leaveOut(context, "no_score", `isfinite(${target}::DOUBLE) IS NOT TRUE`);

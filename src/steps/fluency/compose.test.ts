@@ -85,7 +85,7 @@ test("each policy takes what it says, and grouped arrays stay aligned", async ()
 });
 
 test("cross-source pairs keep to their dataset and reuse limit, and carry both licences", async () => {
-  const rows = proseDocuments(60).map((row) => ({ ...row, license: row.id % 2 ? "MIT" : "CC0-1.0" }));
+  const rows = proseDocuments(60).map((row) => ({ ...row, license: row.id % 2 ? "MIT OR ISC" : "CC0-1.0" }));
   const result = await composing(
     { far: { ...ALL, rows: "pairwise", pairs: "cross_source_unmatched", reuse_limit: 3 } },
     rows,
@@ -95,7 +95,7 @@ test("cross-source pairs keep to their dataset and reuse limit, and carry both l
   for (const { chosen_id, rejected_id, chosen_layer, rejected_layer, weight, license } of far) {
     expect(source(chosen_id)).not.toBe(source(rejected_id));
     expect([weight > 0, weight]).toEqual([true, rejected_layer - chosen_layer]);
-    expect(license === "CC0-1.0 AND MIT").toBe(source(chosen_id) % 2 !== source(rejected_id) % 2);
+    expect(license === "CC0-1.0 AND (MIT OR ISC)").toBe(source(chosen_id) % 2 !== source(rejected_id) % 2);
   }
   expect(
     await result.column("SELECT max(n) FROM (SELECT count(*) AS n FROM far, unnest(member_ids) t(m) GROUP BY m)"),
@@ -133,10 +133,33 @@ test("on its defaults it finds the originals, and a chunk counts as one", async 
     chunks: { uses: "chunk", characters: 120 },
     clumsy: SPANS,
     groups: { uses: "compose" },
+    worse: { ...SPANS, from: "clumsy" },
+    chained: { uses: "compose", from: ["clumsy", "worse"], rows: "binary" },
+    unlisted: { uses: "compose", from: ["parts", "clumsy"] },
   });
+  expect(await result.column("SELECT DISTINCT layer FROM chained ORDER BY 1")).toEqual([0, 1, 2]);
+  expect(result.report("unlisted").notes).toEqual([expect.stringContaining("No perturbation has its original")]);
   expect(await result.column("SELECT parent_id FROM groups WHERE len(texts) = 2")).toEqual(
     await result.column("SELECT id FROM chunks"),
   );
+});
+
+test("an empty text is no example, the user's columns pass through, and there may be no rows at all", async () => {
+  const rows = proseDocuments(6).map((row) => ({ ...row, parent_step: "mine" }));
+  const run = (query) =>
+    runOn(rows, ["en"], {
+      some: { uses: "sql", query },
+      parts: { uses: "split", dev: 0, test: 0 },
+      clumsy: SPANS,
+      alike: { uses: "score", method: "chrf" },
+      set: { uses: "compose", from: ["parts", "alike"] },
+    });
+  const result = await run(
+    "SELECT * REPLACE (CASE WHEN position > 1 THEN text WHEN position = 1 THEN '' END AS text) FROM raw",
+  );
+  expect(result.report("set").rejected_by_reason).toEqual({ empty: 2 });
+  expect(await result.column("SELECT DISTINCT parent_step FROM set")).toEqual(["mine"]);
+  expect((await run("FROM raw WHERE false")).report("set").kept).toBe(0);
 });
 
 test("it refuses sources that no split covers, but leaves out those that a split left unassigned", async () => {

@@ -33,7 +33,7 @@ split covers every selected source. [Fluency data](fluency.md) describes the pol
 pairs: { uses: compose, from: [parts, clumsy], pairs: original_only }
 flat: { uses: compose, from: [parts, clumsy], rows: binary, sample: { train: 10000 } }
 \`\`\``,
-  version: 1,
+  version: 2,
   shape: "table",
   settings: composeSettings,
   takesSeveralInputs: true,
