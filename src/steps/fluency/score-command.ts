@@ -10,7 +10,8 @@ import { messageOf, SettingError, UserError } from "../../util/errors.ts";
 const KEPT_ERROR_CHARACTERS = 2000;
 
 function scoreIn(line: string, number: number, sign: number): Scored {
-  if (/^[-+]?(nan|inf(inity)?)$|^(null|none)$/i.test(line))
+  // Python's json writes NaN and Infinity, which are not JSON.
+  if (/^[-+]?(nan|inf(inity)?)$|^(null|none)$|^\{.*"score"\s*:\s*-?(NaN|Infinity)/i.test(line))
     return { reason: "score_failed", detail: `The command gave ${line}.` };
   let value: unknown = Number(line);
   try {
@@ -20,7 +21,9 @@ function scoreIn(line: string, number: number, sign: number): Scored {
     typeof value === "object" ? (value as { score?: unknown; error?: unknown }) : { score: value, error: undefined };
   if (error || score === null) return { reason: "score_failed", detail: String(error ?? "The command gave no score.") };
   if (typeof score === "number" && Number.isFinite(score)) return { score: sign * score };
-  throw new UserError(`line ${number} of the command's output is not a score. Print anything else to standard error.`);
+  throw new UserError(
+    `line ${number} of the command's output is not a score: ${line.slice(0, 80)}\nPrint anything else to standard error.`,
+  );
 }
 
 /**

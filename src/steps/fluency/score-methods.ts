@@ -1,5 +1,5 @@
 /** Every scoring method as costly work over candidates, for any step that has texts to score. */
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { type LlmSettings, llmHooks, llmWork } from "../../engine/llm-step.ts";
 import { inSetting } from "../../engine/setting-files.ts";
 import type {
@@ -21,6 +21,7 @@ import { Template } from "../../text/template.ts";
 import { sum } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { sha256OfJson } from "../../util/files.ts";
+import type { Ticket } from "../../util/tasks.ts";
 import { scoreByCommand } from "./score-command.ts";
 import { openScorer, scorerIdentity, scoringModelHooks } from "./score-models.ts";
 import type { Method, MethodSettings } from "./score-settings.ts";
@@ -51,7 +52,7 @@ type Context = JournaledContext<MethodSettings>;
 function commandFiles({ settings: { command = [] }, baseDir }: PlanContext<MethodSettings>): string[] {
   return command
     .map((word) => resolvePath(baseDir, word))
-    .filter((path) => path.length < 1000 && statSync(path, { throwIfNoEntry: false })?.isFile());
+    .filter((path) => existsSync(path) && statSync(path).isFile());
 }
 
 /** Spread into a step's definition. */
@@ -126,7 +127,7 @@ async function computeByCommand(
   { settings, baseDir, progress }: Context,
   backlog: Backlog<Candidate, Scored>,
 ): Promise<void> {
-  const tickets: { key: string; attempt: number }[] = [];
+  const tickets: Ticket[] = [];
   async function* candidates(): AsyncGenerator<Candidate[]> {
     for await (const batch of backlog.tasks()) {
       for (const { key, attempt } of batch) tickets.push({ key, attempt });

@@ -3,6 +3,7 @@ import type { TableContext } from "../../engine/step.ts";
 import type { Row } from "../../sql/database.ts";
 import { identifier } from "../../sql/quote.ts";
 import { fetchRows, withStagedRows } from "../../sql/transfer.ts";
+import type { Run } from "../../store/project.ts";
 import { columnNamed, hasLineage, ROW_KEY, SHARD_SPAN } from "../../store/record.ts";
 import type { Table } from "../../store/table.ts";
 
@@ -13,17 +14,19 @@ interface Span {
 }
 
 export class AncestorTexts {
-  private readonly tables: Table[] = [];
+  private readonly tables: Table[];
   private readonly spans = new Map<Table, Span[]>();
 
   constructor(
     private readonly context: TableContext<unknown>,
     private readonly column: string,
   ) {
-    // The rows came through these, the nearest first.
-    for (let run = context.inputs[0]; run; run = run.inputs[0] && context.runOf(run.inputs[0].step)) {
-      if (hasLineage(run.table) && columnNamed(run.table, column)) this.tables.push(run.table);
-    }
+    // The steps that the rows came through, the nearest first, and then those that a query may have joined to them.
+    const runs: Run[] = [];
+    for (let run = context.inputs[0]; run; run = run.inputs[0] && context.runOf(run.inputs[0].step)) runs.push(run);
+    this.tables = [...new Set([...runs, ...context.ancestors.toReversed()])]
+      .map(({ table }) => table)
+      .filter((table) => hasLineage(table) && columnNamed(table, column));
   }
 
   /** A row has its ancestors' position, and rows are in that order, so only a few shards can hold them. */

@@ -18,6 +18,10 @@ const TAKES = {
 };
 export type Method = keyof typeof TAKES;
 
+export function takesReference(method: Method): boolean {
+  return TAKES[method].includes("reference");
+}
+
 /** How a text is scored, whatever table it is from. */
 export const methodFields = {
   method: z

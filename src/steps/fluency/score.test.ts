@@ -107,6 +107,19 @@ test("the reference is the original or the parent, and its id is recorded", asyn
   expect(await column("SELECT count(score_none) FROM none")).toEqual([0]);
 });
 
+test("references are found through every input of a query", async () => {
+  const lines = (seed) => jsonLines(documents(sentences(3, { seed })));
+  const { column } = await workspace({ "a.jsonl": lines(1), "b.jsonl": lines(2) }).run({
+    a: { uses: "read", sources: ["a.jsonl"] },
+    bad_a: { uses: "perturb", operations: ["deletion"] },
+    b: { uses: "read", sources: ["b.jsonl"] },
+    bad_b: { uses: "perturb", operations: ["deletion"] },
+    both: { uses: "sql", query: "FROM bad_a UNION ALL FROM bad_b" },
+    out: { uses: "score", method: "chrf" },
+  });
+  expect(await column("SELECT count(*) FROM out WHERE score_out < 100")).toEqual([6]);
+});
+
 describe("a command", () => {
   const script = `let n = 0;
     for await (const line of (await import("node:readline")).createInterface(process.stdin)) {
@@ -127,6 +140,12 @@ describe("a command", () => {
     const { column } = await score(["ab", "bad", "$(x)"], { lower_is_better: true });
     expect(await column("SELECT score_out FROM out")).toEqual([-32, -34]);
     expect(await column("SELECT detail FROM out_rejected")).toEqual(["Too odd"]);
+  });
+
+  test("may be a long script, and may print NaN as Python's json does", async () => {
+    const inline = `/* ${"long ".repeat(80)} */ process.stdin.resume(); console.log('{"score": 1}\\n{"score": NaN}\\n-inf')`;
+    const { column } = await score(["a", "b", "c"], { command: [process.execPath, "-e", inline] });
+    expect(await column("SELECT reason FROM out_rejected")).toEqual(["score_failed", "score_failed"]);
   });
 
   test("that skips a line or fails gives no scores", async () => {

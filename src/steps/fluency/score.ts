@@ -5,6 +5,7 @@ import { isUnscored } from "../../nn/inference/text-scorer.ts";
 import type { Row } from "../../sql/database.ts";
 import { isPerturbed, ORIGINAL, PLACE_COLUMNS } from "../../store/candidates.ts";
 import { holdsPairs } from "../../store/record.ts";
+import { textIn } from "../../store/sides.ts";
 import { toArray } from "../../util/collections.ts";
 import { type KeyPath, SettingError } from "../../util/errors.ts";
 import { plural } from "../../util/units.ts";
@@ -13,7 +14,7 @@ import { trainedModelReferences } from "./score-models.ts";
 import { AncestorTexts } from "./score-references.ts";
 import { type ScoreSettings, scoreSettings } from "./score-settings.ts";
 
-const LONG_TEXT_FATES = { window: "scored in windows", truncate: "scored by their start", reject: "" };
+const LONG_TEXT_FATES = { window: "scored in windows", truncate: "only the start was scored", reject: "" };
 
 interface Plan {
   name: string;
@@ -74,7 +75,7 @@ const definition: JournaledStep<ScoreSettings, unknown, unknown> = {
 Adds \`score_<step>\` and, where the reference is another row, its id as \`score_<step>_reference\`. Rows that \`methods\`, \`steps\` and
 \`layers\` leave out are kept, with no score. A text that cannot be scored is a reject. [Scoring](scoring.md) has the rule for long
 texts, and the protocol of \`command\`.`,
-  version: 1,
+  version: 2,
   shape: "journaled",
   settings: scoreSettings,
   ...methodHooks,
@@ -94,23 +95,20 @@ texts, and the protocol of \`command\`.`,
     const { name, text, referenceColumn, referenceId, isChosen } = planOf(context);
     const ancestors = new AncestorTexts(context, text);
     let references = new Map<string, string>();
+    const referenceOf = (row: Row, id?: string): string | undefined => {
+      if (id === undefined) return referenceColumn && textIn(row, referenceColumn);
+      return id === row.id ? textIn(row, text) : (references.get(id) ?? "");
+    };
     const tally = { scored: 0, long: 0, selfCompared: 0 };
     const work = await scoringWork(context, {
       candidates(row) {
         if (!isChosen(row)) return {};
         const id = referenceId?.(row);
-        const candidate = {
-          text: row[text] as string | null,
-          reference: (id
-            ? id === row.id
-              ? row[text]
-              : references.get(id)
-            : referenceColumn && row[referenceColumn]) as string | undefined,
-        };
-        if (!candidate.text?.trim()) return { reason: "empty" };
-        if ((id || referenceColumn) && !candidate.reference?.trim())
+        const candidate = { text: textIn(row, text), reference: referenceOf(row, id) };
+        if (candidate.text.trim() === "") return { reason: "empty" };
+        if (candidate.reference?.trim() === "")
           return { reason: "no_reference", detail: id && `No earlier step has a text for ${id}.` };
-        return [{ text: candidate.text, reference: candidate.reference }];
+        return [candidate];
       },
       verdict(row, [result]) {
         if (isUnscored(result!)) return result;
@@ -131,7 +129,7 @@ texts, and the protocol of \`command\`.`,
         context.count("long_texts", tally.long);
         if (tally.long > 0)
           context.note(
-            `${plural(tally.long, "text")} did not fit the model, and were ${LONG_TEXT_FATES[context.settings.long_texts]}.`,
+            `${plural(tally.long, "text")} did not fit the model: ${LONG_TEXT_FATES[context.settings.long_texts]}.`,
           );
         if (tally.scored === 0) context.note("No row was scored.");
         else if (tally.selfCompared === tally.scored)
