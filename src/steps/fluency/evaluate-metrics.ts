@@ -1,5 +1,6 @@
 /** The figures of one scorer on one set. */
 import type { Item } from "../../formats/labelled/layouts.ts";
+import { UNSPACED, wordsOf } from "../../text/perturb/spans.ts";
 import * as agreement from "../../util/agreement.ts";
 import { Random } from "../../util/random.ts";
 import { type ItemScore, itemScore } from "./evaluate-scores.ts";
@@ -24,7 +25,7 @@ export interface Figure {
 /** Each takes the places of the items to count. The first is the one that ranks checkpoints. */
 type Metrics = Record<string, (places: number[]) => number>;
 
-const wordCount = itemScore((text) => text.split(/\s+/).length);
+const wordCount = itemScore((text) => (UNSPACED.test(text) ? wordsOf(text) : text.split(/\s+/)).length);
 
 function metricsOf(items: Item[], score: ItemScore): Metrics {
   const scores = items.map(score);

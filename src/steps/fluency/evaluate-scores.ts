@@ -7,7 +7,7 @@ import { SettingError, UserError } from "../../util/errors.ts";
 import type { LoadedSet } from "./evaluate-sets.ts";
 import type { EvaluateContext } from "./evaluate-settings.ts";
 import { NEEDS_REFERENCE, scoringWork } from "./score-methods.ts";
-import type { MethodSettings } from "./score-settings.ts";
+import { type MethodSettings, takesReference } from "./score-settings.ts";
 import { writeRecords } from "./scorer-records.ts";
 
 /** A text's score, or the lead of a pair's better text. NaN where there is none. */
@@ -22,16 +22,21 @@ export async function scoreSets(
   settings: MethodSettings,
   sets: LoadedSet[],
 ): Promise<{ score: ItemScore; cost: number }> {
-  const compares = NEEDS_REFERENCE.includes(settings.method);
-  const lacking = sets.find(({ items }) => compares && !items.some(({ reference }) => reference));
+  const { method } = settings;
+  const comparing = sets.filter(
+    (set) => NEEDS_REFERENCE.includes(method) || (set.namesReference && takesReference(method)),
+  );
+  const lacking = comparing.find(({ items }) => !items.some(({ reference }) => reference));
   if (lacking)
     throw new SettingError(["method"], `it needs a reference for each text, and "${lacking.name}" has none.`);
-  const keyOf = (text: string, { reference }: Item): string => (compares ? JSON.stringify([text, reference]) : text);
+  const compared = new Set(comparing.flatMap(({ items }) => items));
+  const referenceOf = (item: Item): string | undefined => (compared.has(item) ? (item.reference ?? "") : undefined);
+  const keyOf = (text: string, item: Item): string => JSON.stringify([text, referenceOf(item)]);
   const candidates = new Map<string, Candidate & { id: number }>();
-  for (const item of sets.flatMap(({ items }) => items).filter(({ reference }) => reference || !compares)) {
+  for (const item of sets.flatMap(({ items }) => items).filter((each) => referenceOf(each) !== "")) {
     for (const text of item.worse === undefined ? [item.text] : [item.text, item.worse]) {
-      const [key, reference] = [keyOf(text, item), compares ? item.reference : undefined];
-      if (!candidates.has(key)) candidates.set(key, { id: candidates.size, text, reference });
+      const key = keyOf(text, item);
+      if (!candidates.has(key)) candidates.set(key, { id: candidates.size, text, reference: referenceOf(item) });
     }
   }
 

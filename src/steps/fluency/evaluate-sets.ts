@@ -1,5 +1,6 @@
 /** Loads the labelled sets, and settles the role of each. */
-import { basename, relative } from "node:path";
+import { relative } from "node:path";
+import { isDynamicPattern } from "tinyglobby";
 import type { PlanContext } from "../../engine/step.ts";
 import { labelledFiles, labelledRecords, publishedRole, readLabelledSet } from "../../formats/labelled/labelled-set.ts";
 import type { Item, Role } from "../../formats/labelled/layouts.ts";
@@ -14,6 +15,8 @@ export interface LoadedSet {
   name: string;
   role: Role;
   items: Item[];
+  /** Its settings name a column of references, so any method that can take one gets it. */
+  namesReference: boolean;
   /** Of its one file, or of the list of their checksums. */
   sha256: string;
   files: Record<string, string>;
@@ -41,6 +44,13 @@ async function* stepRecords({ database, project, runOf }: EvaluateContext, step:
   }
 }
 
+/** From the last part of the path that is a name, and no pattern. */
+function nameOf(path: string, layout?: string): string {
+  const stems = path.split("/").map((part) => part.replace(/\..*/, "").toLowerCase());
+  const stem = stems.findLast((each) => each !== "" && !isDynamicPattern(each)) ?? layout ?? "set";
+  return !layout || stem.includes(layout) ? stem : `${layout} ${stem}`;
+}
+
 async function loadSet(context: EvaluateContext, settings: SetSettings, index: number): Promise<LoadedSet> {
   const { baseDir, project } = context;
   const { step, path = step!, columns } = settings;
@@ -55,15 +65,15 @@ async function loadSet(context: EvaluateContext, settings: SetSettings, index: n
       ["sets", index, "role"],
       `this is a ${published} set of ${set.layout}, so it can pick nothing.`,
     );
-  const stem = basename(path).replace(/\..*/, "").toLowerCase();
-  const { name = !set.layout || stem.includes(set.layout) ? stem : `${set.layout} ${stem}` } = settings;
+  const { name = nameOf(path, set.layout) } = settings;
   context.count("incomplete_items", set.incomplete);
   if (set.incomplete > 0) context.note(`${name}: left out ${plural(set.incomplete, "item")} with no text or no label.`);
 
   const files: Record<string, string> = step ? { [step]: tableDigest(context.runOf(step).table) } : {};
   for (const file of paths) files[relative(baseDir, file)] = (await project.digests.of(file))!;
   const digests = Object.values(files);
-  return { name, role, items: set.items, files, sha256: digests.length > 1 ? sha256OfJson(digests) : digests[0]! };
+  const sha256 = digests.length > 1 ? sha256OfJson(digests) : digests[0]!;
+  return { name, role, items: set.items, namesReference: columns?.reference !== undefined, files, sha256 };
 }
 
 /** A set that picks must not be a final one under another name. Sets that merely share a stock phrase are apart. */

@@ -122,6 +122,23 @@ test("a table gives the same figures however it was saved, pooled and per group,
   expect(report("out").findings.sets.plain.files).toEqual({ "plain.jsonl": hash("sha256", jsonLines(rows)) });
 });
 
+test("a set that is given as a glob is named after its folder", async () => {
+  const sets = ["ellipse/*.csv", "ellipse/**/tr*", "jfleg/", "Test*.json"];
+  const { report } = await evaluate(FILES, { ...byNumber, bootstrap: 0, sets });
+  expect(Object.keys(report("out").findings.sets)).toEqual(["ellipse", "ellipse 2", "jfleg", "cohesentia"]);
+});
+
+test("a program gets the reference that a set names, and length is counted in any script", async () => {
+  const rows = three((n) => ({ text: "很好".repeat(n), rating: n, source: `${4 - n}` }));
+  const { sql } = await evaluate(
+    { "zh.jsonl": jsonLines(rows), "number.cjs": SCORER.replace(".text", ".reference ?? 0") },
+    { ...byNumber, sets: [{ path: "zh.jsonl", columns: { reference: "source" } }] },
+  );
+  expect(await sql("SELECT value, length_baseline FROM out WHERE metric = 'spearman'")).toEqual([
+    { value: -1, length_baseline: 1 },
+  ]);
+});
+
 const testSized = JSON.stringify(Array.from({ length: 49 }, (_, n) => story(n)));
 test.each([
   [[{ path: "TestData.json", role: "external-dev" }], /a final set of cohesentia, so it can pick nothing/],

@@ -21,7 +21,7 @@ published sets that it reads, and their roles.
 picked: { uses: evaluate, model: scorer, checkpoints: all, sets: [jfleg/dev, cohesentia/TrainData.json] }
 baseline: { uses: evaluate, method: perplexity, sets: [{ path: mine.csv, columns: { text: essay, rating: grade } }] }
 \`\`\``,
-  version: 1,
+  version: 2,
   shape: "table",
   settings: evaluateSettings,
   takesPlainTables: true,

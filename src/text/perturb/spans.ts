@@ -11,7 +11,7 @@ const SHUFFLE_TRIES = 10;
 
 /** From a token's first letter or digit to its last, so that "e-mail", "3.5" and an address stay whole. */
 const WORD = /[\p{L}\p{N}](?:\S*[\p{L}\p{N}\p{M}])?/gu;
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+export const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
 /** A word that opens or closes a bracket, a quotation or markup cannot leave without its partner. */
 const ENTANGLED = /[()[\]{}<>"“”«»`*|]/;
 
