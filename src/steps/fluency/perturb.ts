@@ -14,7 +14,7 @@ clumsy: { uses: perturb, method: trad_single }
 dutch: { uses: perturb, from: artikelen, method: trad_sampled, unimorph: nld }
 subtle: { uses: perturb, from: documents, method: llm_sampled, model: { api: openai, name: some-model } }
 \`\`\``,
-  version: 1,
+  version: 2,
   makesChildren: true,
 };
 

@@ -47,3 +47,10 @@ test("a long text that is changed throughout is one change", () => {
     { start: 6, end: text("a").length - 4, after: text("b").slice(6, -4) },
   ]);
 });
+
+test("in a script without spaces, a change is the letters that differ", () => {
+  const source = "我们今天去学校，\n他说“很好”。";
+  expect(changedWords(source, '我们去今天学校,他说"很坏"。').map(({ start, end }) => end - start)).toEqual([0, 1, 1]);
+  expect(edited(source, '我们去今天学校,他说"很坏"。')).toBe("我们去今天学校，\n他说“很坏”。");
+  expect(changedWords(source, source.replace("\n", ""))).toEqual([]);
+});

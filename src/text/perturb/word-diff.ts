@@ -4,6 +4,7 @@
  */
 import type { Span } from "../chunking.ts";
 import type { Replacement } from "./edits.ts";
+import { UNSPACED } from "./spans.ts";
 
 /** Past this many changed words the search would be slow, and all between the first change and the last is one. */
 const MAX_CHANGES = 1500;
@@ -12,8 +13,11 @@ interface Word extends Span {
   key: string;
 }
 
-function wordsIn(text: string): Word[] {
-  return Array.from(text.matchAll(/\S+/g), ({ 0: word, index }) => ({
+const WORD = /\S+/g;
+const LETTER = /.\p{M}*/gsu;
+
+function wordsIn(text: string, pattern = WORD): Word[] {
+  return Array.from(text.matchAll(pattern), ({ 0: word, index }) => ({
     start: index,
     end: index + word.length,
     key: word
@@ -55,6 +59,22 @@ function commonWords(a: Word[], b: Word[]): [number, number][] {
   return pairs;
 }
 
+/** In a script without spaces a whole paragraph is one word, so its change is narrowed to the letters that differ. */
+function narrowed(source: string, change: Replacement): Replacement[] {
+  const before = source.slice(change.start, change.end);
+  if (!UNSPACED.test(before)) return [change];
+  const [a, b] = [wordsIn(before, LETTER), wordsIn(change.after, LETTER)];
+  const changes: Replacement[] = [];
+  let [i, j] = [0, 0];
+  for (const [x, y] of [...commonWords(a, b), [a.length, b.length] as const]) {
+    const [start, end] = [i, x].map((at) => change.start + (a[at]?.start ?? before.length)) as [number, number];
+    const after = j < y ? change.after.slice(b[j]!.start, b[y - 1]!.end) : "";
+    if ((source.slice(start, end) + after).trim() !== "") changes.push({ start, end, after });
+    [i, j] = [x + 1, y + 1];
+  }
+  return changes;
+}
+
 /** The replacements that give `source` the words of `rewritten`. Both must have words. */
 export function changedWords(source: string, rewritten: string): Replacement[] {
   const [a, b] = [wordsIn(source), wordsIn(rewritten)];
@@ -75,5 +95,5 @@ export function changedWords(source: string, rewritten: string): Replacement[] {
     }
     [i, j] = [x + 1, y + 1];
   }
-  return changes;
+  return changes.flatMap((change) => narrowed(source, change));
 }
