@@ -73,9 +73,15 @@ function scaleLabels(train: Example[], dev: Example[]): [number, number] {
   return [low, high];
 }
 
-function assertLearnable({ settings }: TrainContext, train: Example[], reasons: string[]): void {
-  const why = reasons.length > 0 ? ` Rows were left out as: ${[...new Set(reasons)].join(", ")}.` : "";
-  if (train.length === 0) throw new SettingError([], `the train split has no example.${why}`);
+function assertLearnable({ settings }: TrainContext, train: Example[], reasons: string[], unread: Set<string>): void {
+  if (train.length === 0) {
+    const why = ["the train split has no example."];
+    if (reasons.length > 0) why.push(`Rows were left out as: ${[...new Set(reasons)].join(", ")}.`);
+    const splits = [...unread].slice(0, 5).map((name) => JSON.stringify(name));
+    if (splits.length > 0)
+      why.push(`Rows whose split is ${splits.join(" or ")} are not read: name it "train" or "dev".`);
+    throw new SettingError([], why.join(" "));
+  }
   if (settings.objective !== "pairwise" && train.every(({ target }) => target === train[0]!.target))
     throw new SettingError([], "every label of the train split is the same, so there is nothing to learn.");
 }
@@ -85,12 +91,14 @@ export async function readExamples(context: TrainContext, tokenizer: Tokenizer, 
   const table = new TextTable(tokenizer, maxTokens);
   const found = { train: [] as Example[], dev: [] as Example[] };
   const left = { keys: [] as number[], reasons: [] as string[] };
+  const unread = new Set<string>();
   const split = columnNamed(input, "split") ? "split::VARCHAR" : "'train'";
   for (const shard of input.shardRows.keys()) {
     const query = `SELECT ${ROW_KEY}, ${split}, ${examplesSql(input, settings)}
       FROM ${project.view(input, { shard, keyed: true })} ORDER BY 1`;
     for await (const rows of database.batches<[number, string, RowExample[] | null]>(query)) {
       const used = rows.filter(([, name]) => Object.hasOwn(SPLITS, name));
+      for (const [, name] of rows) if (!Object.hasOwn(SPLITS, name) && name !== "test") unread.add(name);
       context.count("held_out_rows", rows.length - used.length);
       const texts = used.flatMap(([, , given]) => (given ?? []).flatMap(({ text, worse }) => [text, worse]));
       const numbers = await table.add(texts.filter((text) => text !== null));
@@ -106,7 +114,7 @@ export async function readExamples(context: TrainContext, tokenizer: Tokenizer, 
       }
     }
   }
-  assertLearnable(context, found.train, left.reasons);
+  assertLearnable(context, found.train, left.reasons, unread);
   context.count("truncated_texts", table.truncated.size);
   for (const [name, { length }] of Object.entries(found)) context.count(`${name}_examples`, length);
 

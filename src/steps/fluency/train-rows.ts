@@ -19,7 +19,7 @@ function isGrouped(input: Schema): boolean {
 }
 
 /** `weighs` takes the weight of flat rows from their column. */
-export function pairsSql(input: Schema, weighs: boolean): string {
+function pairsSql(input: Schema, weighs: boolean): string {
   if (isGrouped(input)) {
     const pair = example("texts[a]", "layers[b] - layers[a]", "texts[b]");
     const places = "range(1, len(texts) + 1)";
@@ -43,6 +43,12 @@ export function examplesSql(input: Schema, { objective, loss, label }: TrainSett
   }
   if (objective === "regression" && !label)
     throw new SettingError(["objective"], 'it needs a score to learn. Set "rows: regression" in compose.');
-  const target = label ? `${identifier(requireColumn(input, label, ["label"]).name)}[a]` : "layers[a] = 0";
+  const labels = label ? requireColumn(input, label, ["label"]) : undefined;
+  if (labels && !labels.type.endsWith("[]"))
+    throw new SettingError(
+      ["label"],
+      `each row has several texts, so "${label}" must be a list, such as scores_<name>.`,
+    );
+  const target = labels ? `${identifier(labels.name)}[a]` : "layers[a] = 0";
   return `[${example("texts[a]", target)} FOR a IN range(1, len(texts) + 1)]`;
 }

@@ -129,6 +129,15 @@ test("rows that give no example are rejects", async () => {
   expect(report("scorer").rejected_by_reason).toEqual({ identical_after_truncation: 1, identical_tokens: 1, empty: 1 });
 });
 
+test("rows that cannot be learned from say why", async () => {
+  const named = TRAINING_ROWS.map((row) => ({ ...row, split: "training" }));
+  await expect(project(named).train({})).rejects.toThrow(/"training" are not read.*"train"/);
+  const grouped = [{ text: "a", texts: ["Good.", "Bad."], layers: [0, 1], grade: "35" }];
+  await expect(project(grouped).train({ objective: "regression", label: "grade" })).rejects.toThrow(
+    /"grade" must be a list/,
+  );
+});
+
 test("a model is copied out, kept when only its place changes, made again when lost, and can be trained further", async () => {
   const space = project();
   const settings = { max_updates: 3, learning_rate: 0.01 };
