@@ -8,6 +8,7 @@ import { resolvePath } from "../../formats/paths.ts";
 import { WEIGHTS_FILE } from "../../nn/checkpoint/safetensors.ts";
 import { CONFIG_FILE } from "../../nn/model.ts";
 import { checkpointPath, type Progress, readProgress } from "../../nn/training/training-folder.ts";
+import { MODELS_DIR } from "../../store/gc.ts";
 import type { OutputFile } from "../../store/project.ts";
 import { type Table, tableDigest } from "../../store/table.ts";
 import { sum } from "../../util/collections.ts";
@@ -17,7 +18,6 @@ import { writeRecords } from "./scorer-records.ts";
 import { type TrainContext, type TrainSettings, trainSettings } from "./train-settings.ts";
 
 const VERSION = 1;
-const MODELS_DIR = "models";
 
 /** Named by all that decides the result. So a run goes on, and a model stays, when only the devices or `to` change. */
 async function trainingFolder(context: TrainContext): Promise<string> {
