@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { encodeSafetensors } from "../src/nn/checkpoint/safetensors.ts";
+import { convertFloats } from "../src/nn/checkpoint/floats.ts";
+import { safetensorsHeader } from "../src/nn/checkpoint/safetensors-writer.ts";
 import { input } from "../src/nn/graph/tensor.ts";
 import { Parts } from "../src/nn/models/parts.ts";
 import { architectureOf } from "../src/nn/models/registry.ts";
@@ -156,15 +157,16 @@ export function writeTinyModel(folder, config = TINY_CONFIGS.llama, { type = "fl
   const tensors = [...weightShapes(config)].map(([name, shape]) => {
     const offset = shape.length === 1 && name.endsWith("weight") ? 1 : 0;
     const count = shape.reduce((product, size) => product * size);
-    return [name, { shape, values: noise(name, count).map((value) => offset + value / 4) }];
+    return { name, shape, values: noise(name, count).map((value) => offset + value / 4) };
   });
   mkdirSync(folder, { recursive: true });
   const fileOf = (index) => (shards === 1 ? "model.safetensors" : `model-${index % shards}.safetensors`);
   for (let shard = 0; shard < shards; shard++) {
     const own = tensors.filter((_, index) => index % shards === shard);
-    write(fileOf(shard), encodeSafetensors(own, type));
+    const bytes = own.map(({ values }) => Buffer.from(convertFloats(values.buffer, "float32", type)));
+    write(fileOf(shard), Buffer.concat([safetensorsHeader(own, type), ...bytes]));
   }
-  const weightMap = Object.fromEntries(tensors.map(([name], index) => [name, fileOf(index)]));
+  const weightMap = Object.fromEntries(tensors.map(({ name }, index) => [name, fileOf(index)]));
   if (shards > 1) write("model.safetensors.index.json", { weight_map: weightMap });
   write("config.json", config);
   write("tokenizer.json", byteTokenizer());

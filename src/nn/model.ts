@@ -1,9 +1,9 @@
-/** A model folder in the Hugging Face layout. Opening it reads the config and the weights' headers, not the weights. */
+/** A model folder in the Hugging Face layout. Opening it loads no weights. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../util/errors.ts";
 import { readJson } from "../util/files.ts";
-import { floatTypeOf, listTensors, readTensor, type StoredTensor } from "./checkpoint/safetensors.ts";
+import { floatTypeOf, haveSameBytes, listTensors, readTensor, type StoredTensor } from "./checkpoint/safetensors.ts";
 import { type FloatType, type Tensor, weight } from "./graph/tensor.ts";
 import type { Architecture } from "./models/architecture.ts";
 import type { RawConfig } from "./models/config.ts";
@@ -19,6 +19,13 @@ export function readConfig(folder: string): RawConfig {
   throw new UserError(`${folder} is not a model's folder: it has no ${CONFIG_FILE}.${hint}`);
 }
 
+/** Fine-tuning may train a head apart from the embeddings, and leave a config that ties them. transformers then uses the head. */
+async function hasOwnHead(tensors: ReadonlyMap<string, StoredTensor>): Promise<boolean> {
+  const head = tensors.get("lm_head.weight");
+  const embeddings = [...tensors.values()].find(({ name }) => /\b(embed_tokens|wte)\.weight$/.test(name));
+  return head !== undefined && embeddings !== undefined && !(await haveSameBytes(head, embeddings));
+}
+
 export class Model {
   private constructor(
     readonly folder: string,
@@ -28,7 +35,9 @@ export class Model {
   ) {}
 
   static async open(folder: string, config = readConfig(folder)): Promise<Model> {
-    return new Model(folder, config, architectureOf(config), await listTensors(folder));
+    const tensors = await listTensors(folder);
+    const built = (await hasOwnHead(tensors)) ? { ...config, tie_word_embeddings: false } : config;
+    return new Model(folder, config, architectureOf(built), tensors);
   }
 
   /** A weight by its name within the base model, checked against the shape that the config implies. */

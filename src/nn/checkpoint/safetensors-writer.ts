@@ -1,6 +1,8 @@
 /** Writes a safetensors file a tensor at a time, so that a model is never held twice. */
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
+import { BYTES, type FloatType } from "../graph/tensor.ts";
+import { FLOAT_TYPES } from "./safetensors.ts";
 
 export interface LazyTensor {
   name: string;
@@ -8,12 +10,14 @@ export interface LazyTensor {
   values(): Float32Array | Promise<Float32Array>;
 }
 
-function headerOf(tensors: readonly LazyTensor[]): Buffer {
+/** What goes before the tensors' bytes, which follow in this order. */
+export function safetensorsHeader(tensors: readonly Omit<LazyTensor, "values">[], type: FloatType): Buffer {
+  const dtype = Object.keys(FLOAT_TYPES).find((name) => FLOAT_TYPES[name] === type);
   let end = 0;
   const entries = tensors.map(({ name, shape }) => {
     const start = end;
-    end += shape.reduce((product, size) => product * size, 4);
-    return [name, { dtype: "F32", shape, data_offsets: [start, end] }];
+    end += shape.reduce((product, size) => product * size, BYTES[type]);
+    return [name, { dtype, shape, data_offsets: [start, end] }];
   });
   const json = Buffer.from(JSON.stringify({ __metadata__: { format: "pt" }, ...Object.fromEntries(entries) }));
   const header = Buffer.concat([Buffer.alloc(8), json, Buffer.alloc(-json.length & 7, " ")]);
@@ -32,7 +36,7 @@ export async function writeSafetensors(path: string, tensors: readonly LazyTenso
     await writing;
   };
   try {
-    await append(headerOf(tensors));
+    await append(safetensorsHeader(tensors, "float32"));
     for (const tensor of tensors) await append(await tensor.values());
     await file.sync();
   } finally {

@@ -9,9 +9,10 @@ import { convertFloats } from "./floats.ts";
 
 export const WEIGHTS_FILE = "model.safetensors";
 export const WEIGHTS_INDEX = "model.safetensors.index.json";
-const FLOAT_TYPES: Record<string, FloatType> = { F32: "float32", F16: "float16", BF16: "bfloat16" };
+export const FLOAT_TYPES: Record<string, FloatType> = { F32: "float32", F16: "float16", BF16: "bfloat16" };
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100e6;
+const COMPARED_BYTES = 2 ** 22;
 
 export interface StoredTensor {
   name: string;
@@ -86,22 +87,12 @@ export async function readTensor(tensor: StoredTensor, type: FloatType): Promise
   return convertFloats(await readBytes(tensor.path, tensor.offset, tensor.bytes), floatTypeOf(tensor), type);
 }
 
-/** The bytes of a safetensors file. */
-export function encodeSafetensors(
-  tensors: Iterable<[name: string, tensor: { shape: readonly number[]; values: Float32Array }]>,
-  type: FloatType = "float32",
-): Buffer {
-  const dtype = Object.keys(FLOAT_TYPES).find((name) => FLOAT_TYPES[name] === type);
-  const header: Record<string, unknown> = { __metadata__: { format: "pt" } };
-  const parts: Uint8Array[] = [];
-  let offset = 0;
-  for (const [name, { shape, values }] of tensors) {
-    const bytes = new Uint8Array(convertFloats(values.slice().buffer, "float32", type));
-    header[name] = { dtype, shape, data_offsets: [offset, offset + bytes.length] };
-    parts.push(bytes);
-    offset += bytes.length;
+export async function haveSameBytes(first: StoredTensor, second: StoredTensor): Promise<boolean> {
+  if (first.bytes !== second.bytes) return false;
+  for (let at = 0; at < first.bytes; at += COMPARED_BYTES) {
+    const part = async ({ path, offset, bytes }: StoredTensor): Promise<Buffer> =>
+      Buffer.from(await readBytes(path, offset + at, Math.min(COMPARED_BYTES, bytes - at)));
+    if (!(await part(first)).equals(await part(second))) return false;
   }
-  const json = Buffer.from(JSON.stringify(header));
-  const padded = Buffer.concat([json, Buffer.alloc(-json.length & 7, " ")]);
-  return Buffer.concat([new Uint8Array(BigUint64Array.of(BigInt(padded.length)).buffer), padded, ...parts]);
+  return true;
 }

@@ -4,7 +4,7 @@ import { add, gelu, tanh } from "../graph/ops.ts";
 import type { Tensor } from "../graph/tensor.ts";
 import type { Architecture } from "./architecture.ts";
 import { attention } from "./attention.ts";
-import { activation, only, parseConfig, type RawConfig, size } from "./config.ts";
+import { activation, only, parseConfig, quotientOf, type RawConfig, size } from "./config.ts";
 import type { Parts } from "./parts.ts";
 
 const bertConfig = z.object({
@@ -43,7 +43,7 @@ const BERT_NAMES: LayerNames = {
 export interface EncoderSizes {
   width: number;
   innerWidth: number;
-  heads: number;
+  headSize: number;
   epsilon: number;
   activate(x: Tensor): Tensor;
 }
@@ -58,11 +58,11 @@ export function encoderLayer(
   sizes: EncoderSizes,
   tokens: Parameters<Architecture["hidden"]>[1],
 ): (parts: Parts, x: Tensor) => Tensor {
-  const { width, innerWidth, heads, epsilon, activate } = sizes;
+  const { width, innerWidth, headSize, epsilon, activate } = sizes;
   const visibility = tokens.visibility({ before: Infinity, after: Infinity });
   return (parts, x) => {
     const projections = [names.query, names.key, names.value].map((name) => dense(parts, name, x, width));
-    const mixed = dense(parts, names.mixed, attention(projections, width / heads, visibility), width);
+    const mixed = dense(parts, names.mixed, attention(projections, headSize, visibility), width);
     const attended = parts.layerNorm(names.attentionNorm, add(x, mixed), epsilon);
     const inner = activate(dense(parts, names.inner, attended, innerWidth));
     return parts.layerNorm(names.outerNorm, add(attended, dense(parts, names.outer, inner, width)), epsilon);
@@ -85,7 +85,7 @@ function encoder(raw: RawConfig, { prefix, firstPosition = 0, head }: Variant): 
     width,
     epsilon,
     innerWidth: config.intermediate_size,
-    heads: config.num_attention_heads,
+    headSize: quotientOf(config, "hidden_size", "num_attention_heads"),
     activate: config.hidden_act,
   };
   return {

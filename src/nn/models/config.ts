@@ -44,3 +44,11 @@ export function parseConfig<Config>(schema: z.ZodType<Config>, raw: unknown, wit
       : `The model's config.json has ${name} = ${JSON.stringify(value).slice(0, 80)}, which is not supported.`,
   );
 }
+
+/** One of the config's sizes over another, which must divide it. */
+export function quotientOf<Key extends string>(config: Record<Key, number>, whole: Key, parts: Key): number {
+  if (config[whole] % config[parts] === 0) return config[whole] / config[parts];
+  throw new UserError(
+    `The model's config.json has ${parts} = ${config[parts]}, which does not divide ${whole} = ${config[whole]}.`,
+  );
+}

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { add, min, sub } from "../graph/ops.ts";
 import type { Architecture } from "./architecture.ts";
 import { dense, encoderLayer, type LayerNames } from "./bert.ts";
-import { activation, parseConfig, type RawConfig, size } from "./config.ts";
+import { activation, parseConfig, quotientOf, type RawConfig, size } from "./config.ts";
 
 const EPSILON = 1e-12;
 
@@ -34,7 +34,7 @@ export function distilbert(raw: RawConfig): Architecture {
   const sizes = {
     width,
     innerWidth: config.hidden_dim,
-    heads: config.n_heads,
+    headSize: quotientOf(config, "dim", "n_heads"),
     epsilon: EPSILON,
     activate: config.activation,
   };

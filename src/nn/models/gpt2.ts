@@ -4,7 +4,7 @@ import { add, split } from "../graph/ops.ts";
 import type { Tensor } from "../graph/tensor.ts";
 import type { Architecture } from "./architecture.ts";
 import { attention } from "./attention.ts";
-import { activation, only, parseConfig, type RawConfig, size } from "./config.ts";
+import { activation, only, parseConfig, quotientOf, type RawConfig, size } from "./config.ts";
 
 const gpt2Config = z.object({
   vocab_size: size.default(50_257),
@@ -19,11 +19,13 @@ const gpt2Config = z.object({
   scale_attn_weights: only(true),
   scale_attn_by_inverse_layer_idx: only(false),
   add_cross_attention: only(false),
+  is_causal: only(true),
 });
 
 export function gpt2(raw: RawConfig): Architecture {
   const config = parseConfig(gpt2Config, raw);
   const { n_embd: width, layer_norm_epsilon: epsilon } = config;
+  const headSize = quotientOf(config, "n_embd", "n_head");
   const embeddingShape = [config.vocab_size, width] as const;
   return {
     prefix: "transformer.",
@@ -40,7 +42,7 @@ export function gpt2(raw: RawConfig): Architecture {
         const linear = (name: string, input: Tensor, outputs: number): Tensor =>
           parts.linear(name, input, outputs, { bias: true, inputsFirst: true });
         const projected = linear("attn.c_attn", parts.layerNorm("ln_1", x, epsilon), 3 * width);
-        const mixed = attention(split(projected, [width, width, width], 1), width / config.n_head, visibility);
+        const mixed = attention(split(projected, [width, width, width], 1), headSize, visibility);
         const attended = add(x, linear("attn.c_proj", mixed, width));
         const inner = linear("mlp.c_fc", parts.layerNorm("ln_2", attended, epsilon), config.n_inner ?? 4 * width);
         return add(attended, linear("mlp.c_proj", config.activation_function(inner), width));

@@ -94,9 +94,33 @@ test.each([
   [{ rope_scaling: { rope_type: "yarn", factor: 2, mscale: 0.7 } }, "mscale = 0.7"],
   [{ partial_rotary_factor: 0.5 }, "partial_rotary_factor = 0.5"],
   [{ quantization_config: { bits: 4 } }, "quantization_config"],
+  [{ num_key_value_heads: 3 }, "num_key_value_heads = 3, which does not divide num_attention_heads = 4"],
+  [{ head_dim: 7 }, "head_dim = 7"],
+  [{ ...TINY_CONFIGS.gpt2, n_head: 5 }, "n_head = 5, which does not divide n_embd = 32"],
+  [{ ...TINY_CONFIGS.gpt2, is_causal: false }, "is_causal = false"],
   [{ hidden_size: undefined }, 'lacks "hidden_size"'],
 ])("a config with %j is refused by name", (change, message) => {
   expect(() => architectureOf({ ...TINY_CONFIGS.llama, ...change })).toThrow(message);
+});
+
+test("the length that a model was first trained on may stand outside its rope parameters", async () => {
+  const { original_max_position_embeddings, ...rope_parameters } = TINY_CONFIGS.qwen3.rope_parameters;
+  const config = { ...TINY_CONFIGS.qwen3, rope_parameters, original_max_position_embeddings };
+  const { losses } = await evaluate(writeTinyModel(workspace().dir, config), CPU, { withSlopes: false });
+  expectClose(losses, references.qwen3.losses, 1e-5);
+});
+
+test("a head that differs from the embeddings is used, though the config ties them", async () => {
+  const space = workspace();
+  writeTinyModel(space.dir, TINY_CONFIGS.olmo2);
+  space.write("config.json", JSON.stringify({ ...TINY_CONFIGS.olmo2, tie_word_embeddings: true }));
+  expectClose((await evaluate(space.dir, CPU, { withSlopes: false })).losses, references.olmo2.losses, 1e-5);
+
+  const { tensors } = await Model.open(space.dir);
+  const [embeddings, head] = ["model.embed_tokens.weight", "lm_head.weight"].map((name) => tensors.get(name));
+  const bytes = readFileSync(head.path);
+  space.write("model.safetensors", bytes.copyWithin(head.offset, embeddings.offset, embeddings.offset + head.bytes));
+  expect((await graphOf(space.dir)).names).not.toContain(head.name);
 });
 
 test("weights that are damaged, or do not fit the config, are refused", async () => {

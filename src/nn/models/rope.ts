@@ -28,20 +28,25 @@ const ropeSchema = z.discriminatedUnion("rope_type", [
 
 const clamp = (value: number): number => Math.min(1, Math.max(0, value));
 
+/** What the config says outside its rope parameters. */
+interface Surroundings {
+  rope_theta: number;
+  max_position_embeddings: number;
+  original_max_position_embeddings?: number | null;
+}
+
 /** `parameters` is `rope_parameters` of a config, or the `rope_scaling` of an older one. */
-export function rotationOf(
-  parameters: RawConfig | null | undefined,
-  { theta, headSize, maxPositions }: { theta: number; headSize: number; maxPositions: number },
-): Rotation {
+export function rotationOf(parameters: RawConfig | null | undefined, config: Surroundings, headSize: number): Rotation {
   const { type = "default", ...given } = parameters ?? {};
-  const rope = parseConfig(ropeSchema, { rope_theta: theta, rope_type: type, ...given }, "rope_parameters");
+  const rope = parseConfig(ropeSchema, { rope_theta: config.rope_theta, rope_type: type, ...given }, "rope_parameters");
   // Rounded step by step as in training: at far positions, the last bit of a frequency shows.
   const plain = Array.from({ length: headSize / 2 }, (_, pair) =>
     Math.fround(1 / Math.fround(rope.rope_theta ** Math.fround((2 * pair) / headSize))),
   );
   if (rope.rope_type === "default") return { frequencies: plain, gain: 1 };
 
-  const trainedLength = rope.original_max_position_embeddings ?? maxPositions;
+  const trainedLength =
+    config.original_max_position_embeddings ?? rope.original_max_position_embeddings ?? config.max_position_embeddings;
   /** Slows each frequency by the factor, to the share given. */
   const slowed = (share: (frequency: number, pair: number) => number): number[] =>
     plain.map((frequency, pair) => Math.fround(frequency * (1 + share(frequency, pair) * (1 / rope.factor - 1))));

@@ -4,7 +4,7 @@ import { add, mul, rotate } from "../graph/ops.ts";
 import { recomputed, type Tensor } from "../graph/tensor.ts";
 import type { Architecture } from "./architecture.ts";
 import { attention } from "./attention.ts";
-import { activation, only, type RawConfig, size } from "./config.ts";
+import { activation, only, quotientOf, type RawConfig, size } from "./config.ts";
 import type { Parts } from "./parts.ts";
 import { rotationOf } from "./rope.ts";
 
@@ -18,9 +18,10 @@ export const rotaryConfig = z.object({
   num_hidden_layers: size,
   num_attention_heads: size,
   num_key_value_heads: size.nullish(),
-  head_dim: size.nullish(),
+  head_dim: size.multipleOf(2).nullish(),
   hidden_act: activation("silu"),
   max_position_embeddings: size.default(2048),
+  original_max_position_embeddings: size.nullish(),
   rms_norm_eps: z.number().default(1e-6),
   tie_word_embeddings: z.boolean().default(false),
   attention_bias: z.boolean().default(false),
@@ -50,12 +51,12 @@ export interface Variant {
 export function rotaryDecoder(config: RotaryConfig, variant: Variant): Architecture {
   const { hidden_size: width, num_attention_heads: heads, rms_norm_eps: epsilon } = config;
   const headSize = config.head_dim ?? Math.floor(width / heads);
-  const keyWidth = (config.num_key_value_heads ?? heads) * headSize;
+  const grouped = { num_attention_heads: heads, num_key_value_heads: config.num_key_value_heads ?? heads };
+  const keyWidth = (heads * headSize) / quotientOf(grouped, "num_attention_heads", "num_key_value_heads");
   const bias = { projections: config.attention_bias, output: config.attention_bias, ...variant.bias };
   const embeddingShape = [config.vocab_size, width] as const;
-  const ropeDefaults = { theta: config.rope_theta, headSize, maxPositions: config.max_position_embeddings };
   const rotations = Array.from({ length: config.num_hidden_layers }, (_, layer) =>
-    rotationOf(variant.rope ? variant.rope(layer) : (config.rope_scaling ?? config.rope_parameters), ropeDefaults),
+    rotationOf(variant.rope ? variant.rope(layer) : (config.rope_scaling ?? config.rope_parameters), config, headSize),
   );
 
   const mlp = (parts: Parts, x: Tensor): Tensor => {

@@ -141,7 +141,7 @@ export function hostBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);
 }
 
-export function bytesNeeded(outputs: readonly Tensor[], sizes: Sizes): number {
+function bytesNeeded(outputs: readonly Tensor[], sizes: Sizes): number {
   return FIXED_BYTES + weightBytes(outputs) + ALLOCATOR_MARGIN * workingBytes(outputs, sizes);
 }
 
