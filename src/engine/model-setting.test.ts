@@ -1,20 +1,23 @@
 import { hash } from "node:crypto";
-import { readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { readFileSync, readlinkSync, rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { serve } from "../../test/http-server.ts";
 import { jsonLines, workspace } from "../../test/support.ts";
 import { TINY_CONFIGS, TINY_CORPUS, writeTinyModel } from "../../test/tiny-models.ts";
+import { sentenceModelIn } from "../nn/inference/sentence-model.ts";
+import { modelFolder } from "./model-setting.ts";
 
 const COMMIT = "a1".repeat(20);
 const CACHED = "home/hub/models--acme--tiny";
 
 /** A Hub with one private model, and a project that uses it. */
-async function setUp(config = TINY_CONFIGS.llama) {
+async function setUp(config = TINY_CONFIGS.llama, files = {}) {
   const space = workspace({ "rows.jsonl": jsonLines(TINY_CORPUS.plain), "served/pytorch_model.bin": "unused" });
   writeTinyModel(space.path("served"), TINY_CONFIGS.llama, { shards: 2 });
   space.write("served/config.json", JSON.stringify(config));
+  for (const [name, json] of Object.entries(files)) space.write(`served/${name}`, JSON.stringify(json));
   const bytesOf = (name) => readFileSync(space.path(`served/${name}`));
-  const tree = readdirSync(space.path("served")).map((path) => {
+  const tree = Object.keys(space.snapshot("served")).map((path) => {
     const size = bytesOf(path).length;
     return { type: "file", path, size, lfs: { oid: hash("sha256", bytesOf(path)), size } };
   });
@@ -71,4 +74,16 @@ test("a model that cannot run is refused before its weights are fetched", async 
   expect(downloads().filter((name) => name.endsWith(".safetensors"))).toEqual([]);
   vi.stubEnv("HF_TOKEN", "");
   await expect(run()).rejects.toThrow("set HF_TOKEN");
+});
+
+test("a sentence model's pooling comes with it, also into a cache that holds the rest", async () => {
+  const { space } = await setUp(TINY_CONFIGS.llama, {
+    "modules.json": [{ type: "sentence_transformers.models.Pooling" }],
+    "1_Pooling/config.json": { pooling_mode_cls_token: true },
+  });
+  const context = { settings: { model: "acme/tiny" }, baseDir: space.dir, workDir: space.path("work"), progress() {} };
+  const folder = await modelFolder(context);
+  expect(sentenceModelIn(folder).pooling).toBe("cls");
+  rmSync(`${folder}/1_Pooling`, { recursive: true });
+  expect(sentenceModelIn(await modelFolder(context)).pooling).toBe("cls");
 });

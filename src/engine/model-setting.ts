@@ -4,10 +4,10 @@ import { basename, join } from "node:path";
 import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import { WEIGHTS_FILE, WEIGHTS_INDEX, weightFiles } from "../nn/checkpoint/safetensors.ts";
-import { SENTENCE_MODEL_FILES } from "../nn/inference/sentence-model.ts";
+import { lacksPoolingFile, POOLING_FOLDER, SENTENCE_MODEL_FILES } from "../nn/inference/sentence-model.ts";
 import { CONFIG_FILE, readConfig } from "../nn/model.ts";
 import { architectureOf } from "../nn/models/registry.ts";
-import { TOKENIZER_FILES } from "../nn/tokenizer.ts";
+import { TOKENIZER_FILE, TOKENIZER_FILES } from "../nn/tokenizer-files.ts";
 import { fetchModelFile, listModel, resolveRevision, snapshotDir } from "../remote/hub-cache.ts";
 import type { RemoteFile } from "../remote/listing.ts";
 import { lockPath } from "../remote/remote.ts";
@@ -62,8 +62,14 @@ function filesIn(folder: string): string[] {
 }
 
 async function fetchSmallFiles({ repository }: HubModel, commit: string, files: RemoteFile[]): Promise<void> {
-  const small = files.filter(({ name }) => SMALL_FILES.includes(name));
-  await Promise.all(small.map((file) => fetchModelFile(repository, commit, file)));
+  const fetchFrom = (listed: RemoteFile[]): Promise<unknown> =>
+    Promise.all(
+      listed.filter(({ name }) => SMALL_FILES.includes(name)).map((file) => fetchModelFile(repository, commit, file)),
+    );
+  await fetchFrom(files);
+  // A listing leaves out what lies in folders.
+  if (lacksPoolingFile(snapshotDir(repository, commit)))
+    await fetchFrom((await listModel(`${repository}/${POOLING_FOLDER}`, commit)).files);
 }
 
 /** The hooks that make the model part of a step's run id. One that cannot run is refused before its weights are fetched. */
@@ -102,7 +108,8 @@ function isWhole(snapshot: string): boolean {
   const has = (name: string): boolean => existsSync(join(snapshot, name));
   return (
     has(CONFIG_FILE) &&
-    TOKENIZER_FILES.slice(0, 2).some(has) &&
+    [TOKENIZER_FILE.tokenizer, TOKENIZER_FILE.vocabulary].some(has) &&
+    !lacksPoolingFile(snapshot) &&
     [WEIGHTS_FILE, WEIGHTS_INDEX].some(has) &&
     weightFiles(snapshot).every(has)
   );

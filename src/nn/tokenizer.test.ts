@@ -54,3 +54,25 @@ test("a long text is cut to the tokens that it would start with", async () => {
   expect(whole.isTruncated).toBe(false);
   expect(await tokenizer.encode(text, 50)).toEqual({ ids: whole.ids.slice(0, 50), isTruncated: true });
 });
+
+test("of a very long chat or pair, only the start is encoded and searched", async () => {
+  const tokenizer = await open();
+  const long = "word ".repeat(2e6);
+  const { maxRSS } = process.resourceUsage();
+  expect(await replies(tokenizer, chat("q", long, ...Array(2000).fill("more")), 24)).toBe("\nwor");
+  expect(await tokenizer.encodePair("ab", long, 20)).toEqual(await tokenizer.encodePair("ab", long.slice(0, 99), 20));
+  expect(process.resourceUsage().maxRSS - maxRSS).toBeLessThan(1e6);
+});
+
+test("tokens that only tokenizer_config.json lists are used, if the model has them", async () => {
+  const space = workspace();
+  writeTinyModel(space.dir);
+  const added_tokens_decoder = { 2: { content: "<s>" }, 259: { content: "<think>" }, 260: { content: "[PAD]" } };
+  space.write("tokenizer_config.json", JSON.stringify({ added_tokens_decoder, pad_token: { content: "[PAD]" } }));
+  const tokenizer = await Tokenizer.open(space.dir);
+  expect([(await tokenizer.encode("<think>")).ids, tokenizer.paddingId]).toEqual([[2, 259], 260]);
+  const refusal = "gives token 260, but the model's vocabulary has only 260";
+  await expect(tokenizer.encode("[PAD]")).rejects.toThrow(refusal);
+  await expect(tokenizer.encodePair("a", "[PAD]", 20)).rejects.toThrow(refusal);
+  await expect(tokenizer.encodeChat(chat("a", "[PAD]"))).rejects.toThrow(refusal);
+});

@@ -1,32 +1,25 @@
-/** A model's tokenizer and chat template. */
-
-import { existsSync, readFileSync } from "node:fs";
+/** A model's tokenizer: from texts, pairs and chats to the ids that the model reads. */
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Template } from "@huggingface/jinja";
-import type { JsEncoding, Tokenizer as NativeTokenizer } from "tokenizers";
+import type { Tokenizer as NativeTokenizer } from "tokenizers";
 import { loadTokenizer } from "../text/token-count.ts";
-import { messageOf, UserError } from "../util/errors.ts";
+import { UserError } from "../util/errors.ts";
 import { readJson } from "../util/files.ts";
+import { ChatError, ChatTemplate, type Message } from "./chat-template.ts";
+import { CONFIG_FILE } from "./model.ts";
+import {
+  readChatTemplate,
+  readTokenizerConfig,
+  specialTokensOf,
+  TOKENIZER_FILE,
+  type TokenizerConfig,
+} from "./tokenizer-files.ts";
 import { wordPieceJson } from "./word-piece.ts";
-
-const FILES = {
-  tokenizer: "tokenizer.json",
-  vocabulary: "vocab.txt",
-  config: "tokenizer_config.json",
-  specialTokens: "special_tokens_map.json",
-  template: "chat_template.jinja",
-};
-export const TOKENIZER_FILES = Object.values(FILES);
 
 /** Of a very long text, this many characters for each token wanted are tried first. */
 const CHARACTERS_PER_TOKEN = 16;
 /** Cutting a text can change only the tokens just before the cut. */
 const UNSETTLED_TOKENS = 256;
-
-export interface Message {
-  role: string;
-  content: string;
-}
 
 export interface Encoded {
   ids: number[];
@@ -38,38 +31,32 @@ export interface EncodedChat extends Encoded {
   isReply: boolean[];
 }
 
-/** A conversation cannot be rendered, though other texts may be fine. */
-export class ChatError extends UserError {}
-
-type Render = Template["render"];
-
-interface TokenizerConfig extends Record<string, unknown> {
-  model_max_length?: number;
-  tokenizer_class?: string;
-  chat_template?: string | { name: string; template: string }[];
-}
-
 export class Tokenizer {
+  private framing?: Promise<[opening: number, closing: number]>;
+
   private constructor(
     private readonly native: NativeTokenizer,
     private readonly config: TokenizerConfig,
-    private readonly template?: Render,
+    /** The model's, which may be less than the tokenizer's. */
+    private readonly vocabularySize: number,
+    private readonly template?: ChatTemplate,
   ) {}
 
   static async open(folder: string): Promise<Tokenizer> {
-    const path = (file: keyof typeof FILES): string => join(folder, FILES[file]);
-    const hasJson = existsSync(path("tokenizer"));
-    if (!hasJson && !existsSync(path("vocabulary")))
-      throw new UserError(`${folder} has no ${FILES.tokenizer}. Load its tokenizer in transformers, and save it.`);
-    const config = { ...readJson<object>(path("specialTokens")), ...readJson<TokenizerConfig>(path("config")) };
-    const listed = config.chat_template;
-    const inConfig = Array.isArray(listed) ? listed.find(({ name }) => name === "default")?.template : listed;
-    const source = existsSync(path("template")) ? readFileSync(path("template"), "utf8") : inConfig;
-    const native = await (hasJson
-      ? loadTokenizer(path("tokenizer"))
-      : loadTokenizer(path("vocabulary"), wordPieceJson(path("vocabulary"), config)));
-    if (hasJson) await splitAsTransformersDoes(native, config, path("tokenizer"));
-    return new Tokenizer(native, config, source ? await compile(source) : undefined);
+    const [json, vocabulary] = [join(folder, TOKENIZER_FILE.tokenizer), join(folder, TOKENIZER_FILE.vocabulary)];
+    const hasJson = existsSync(json);
+    if (!hasJson && !existsSync(vocabulary))
+      throw new UserError(
+        `${folder} has no ${TOKENIZER_FILE.tokenizer}. Load its tokenizer in transformers, and save it.`,
+      );
+    const config = readTokenizerConfig(folder);
+    const native = await (hasJson ? loadTokenizer(json) : loadTokenizer(vocabulary, wordPieceJson(vocabulary, config)));
+    if (hasJson) await splitAsTransformersDoes(native, config, json);
+    await addListedTokens(native, config);
+    const source = readChatTemplate(folder);
+    const template = source ? await ChatTemplate.open(source, specialTokensOf(config)) : undefined;
+    const vocabularySize = readJson<{ vocab_size?: number }>(join(folder, CONFIG_FILE))?.vocab_size ?? Infinity;
+    return new Tokenizer(native, config, vocabularySize, template);
   }
 
   /** The most tokens that the model is meant for, as far as the tokenizer says. */
@@ -77,20 +64,39 @@ export class Tokenizer {
     return this.config.model_max_length ?? Infinity;
   }
 
-  /** With the special tokens that the tokenizer adds. Those at the end outlast truncation. */
-  async encode(text: string, maxTokens = Infinity, { addSpecialTokens = true } = {}): Promise<Encoded> {
-    const encode = (part: string): Promise<JsEncoding> => this.native.encode(part, null, { addSpecialTokens });
-    const start = text.slice(0, (maxTokens + UNSETTLED_TOKENS) * CHARACTERS_PER_TOKEN);
-    let encoding = await encode(start);
-    if (start.length < text.length && encoding.getLength() < maxTokens + UNSETTLED_TOKENS)
-      encoding = await encode(text);
-    const ids = encoding.getIds();
-    if (ids.length <= maxTokens) return { ids, isTruncated: false };
-    const closing = ids.slice(encoding.getSpecialTokensMask().lastIndexOf(0) + 1);
-    return { ids: [...ids.slice(0, maxTokens - closing.length), ...closing], isTruncated: true };
+  get paddingId(): number | null {
+    const { pad_token } = specialTokensOf(this.config);
+    return pad_token ? this.native.tokenToId(pad_token) : null;
   }
 
-  private framing?: Promise<[opening: number, closing: number]>;
+  /** A start of the text that has the same first `maxTokens`, and more. Encoding takes hundreds of bytes a character. */
+  private async startOf(text: string, maxTokens: number): Promise<string> {
+    const enough = maxTokens + UNSETTLED_TOKENS;
+    for (let length = enough * CHARACTERS_PER_TOKEN; length < text.length; length *= 4) {
+      const start = text.slice(0, length);
+      if ((await this.native.encode(start, null)).getLength() >= enough) return start;
+    }
+    return text;
+  }
+
+  /** A GPU, and training, would look an unknown id up with no error. */
+  private known(ids: number[]): number[] {
+    const foreign = ids.find((id) => id >= this.vocabularySize);
+    if (foreign === undefined) return ids;
+    throw new UserError(
+      `The tokenizer gives token ${foreign}, but the model's vocabulary has only ${this.vocabularySize}. ` +
+        "Use the tokenizer that the model was trained with, or resize the model's embeddings.",
+    );
+  }
+
+  /** With the special tokens that the tokenizer adds. Those at the end outlast truncation. */
+  async encode(text: string, maxTokens = Infinity, { addSpecialTokens = true } = {}): Promise<Encoded> {
+    const encoding = await this.native.encode(await this.startOf(text, maxTokens), null, { addSpecialTokens });
+    const ids = encoding.getIds();
+    if (ids.length <= maxTokens) return { ids: this.known(ids), isTruncated: false };
+    const closing = ids.slice(encoding.getSpecialTokensMask().lastIndexOf(0) + 1);
+    return { ids: this.known([...ids.slice(0, maxTokens - closing.length), ...closing]), isTruncated: true };
+  }
 
   /** How many special tokens it puts before and after a text. */
   frame(): Promise<[opening: number, closing: number]> {
@@ -103,7 +109,10 @@ export class Tokenizer {
 
   /** Two texts as one sequence. If it is too long, the longer text loses its end first. */
   async encodePair(first: string, second: string, maxTokens: number): Promise<Encoded & { segments: number[] }> {
-    const encoding = await this.native.encode(first, second);
+    const encoding = await this.native.encode(
+      await this.startOf(first, maxTokens),
+      await this.startOf(second, maxTokens),
+    );
     const [ids, segments, owners] = [encoding.getIds(), encoding.getTypeIds(), encoding.getSequenceIds()];
     const lengths = [0, 1].map((side) => owners.filter((owner) => owner === side).length) as [number, number];
     const room = maxTokens - (ids.length - lengths[0] - lengths[1]);
@@ -112,62 +121,31 @@ export class Tokenizer {
     const left = shorter === 0 ? [kept, room - kept] : [room - kept, kept];
     const isKept = owners.map((owner) => owner === null || owner === undefined || left[owner]!-- > 0);
     const cut = (values: number[]): number[] => values.filter((_, index) => isKept[index]);
-    return { ids: cut(ids), segments: cut(segments), isTruncated: ids.length > maxTokens };
-  }
-
-  render(messages: readonly Message[], { addGenerationPrompt = false } = {}): string {
-    if (!this.template) throw new ChatError("The model has no chat template, so it takes only plain text.");
-    const specialTokens = Object.entries(this.config)
-      .filter(([name, token]) => name.endsWith("_token") && token)
-      .map(([name, token]) => [name, (token as { content?: string }).content ?? token]);
-    try {
-      return this.template({
-        ...Object.fromEntries(specialTokens),
-        messages,
-        tools: null,
-        add_generation_prompt: addGenerationPrompt,
-      });
-    } catch (error) {
-      throw new ChatError(`The model's chat template refuses it: ${messageOf(error)}`);
-    }
+    return { ids: this.known(cut(ids)), segments: cut(segments), isTruncated: ids.length > maxTokens };
   }
 
   /** The template writes the special tokens itself, so none are added. */
   async encodeChat(messages: readonly Message[], maxTokens = Infinity): Promise<EncodedChat> {
-    const text = this.render(messages);
-    const encoding = await this.native.encode(text, null, { addSpecialTokens: false });
-    const offsets = encoding.getOffsets();
+    if (!this.template) throw new ChatError("The model has no chat template, so it takes only plain text.");
+    const text = this.template.render(messages);
+    const used = await this.startOf(text, maxTokens);
+    const encoding = await this.native.encode(used, null, { addSpecialTokens: false });
+    const offsets = encoding.getOffsets().slice(0, maxTokens);
     const isReply = offsets.map(() => false);
     // Offsets count code points.
     const tokenAt = (index: number): number => {
-      const point = [...text.slice(0, index)].length;
+      const point = [...used.slice(0, index)].length;
       const found = offsets.findIndex(([, end]) => end! > point);
       return found < 0 ? offsets.length : found;
     };
-    for (const [start, end] of this.replySpans(messages, text)) isReply.fill(true, tokenAt(start), tokenAt(end));
+    for (const [start, end] of this.template.replySpans(messages, text)) {
+      const after = tokenAt(end);
+      isReply.fill(true, tokenAt(start), after);
+      // Finding a reply renders the whole chat again.
+      if (after === offsets.length) break;
+    }
     const ids = encoding.getIds();
-    return { ids: ids.slice(0, maxTokens), isReply: isReply.slice(0, maxTokens), isTruncated: ids.length > maxTokens };
-  }
-
-  /**
-   * Where each reply lies in the rendered text. Searching for a short reply such as "e" would find it in the markup
-   * that follows, so the search ends where a rendering with one more character in that reply stops being the same.
-   */
-  private replySpans(messages: readonly Message[], text: string): [start: number, end: number][] {
-    return messages.flatMap((message, index): [number, number][] => {
-      // Many templates trim what they are given.
-      const forms = [message.content, message.content.trimStart(), message.content.trim()];
-      if (message.role !== "assistant" || forms[2] === "") return [];
-      const longer = this.render(messages.with(index, { ...message, content: `${message.content}\u{e000}` }));
-      let end = 0;
-      while (end < text.length && text[end] === longer[end]) end++;
-      for (const form of longer === text ? [] : forms) {
-        // Trimmed space at its end may match the markup by chance.
-        const start = text.lastIndexOf(form, end - form.length);
-        if (start >= 0 && text.slice(start + form.length, end).trim() === "") return [[start, start + form.length]];
-      }
-      throw new ChatError("The model's chat template changes the assistant's text, so its tokens cannot be found.");
-    });
+    return { ids: this.known(ids.slice(0, maxTokens)), isReply, isTruncated: ids.length > maxTokens };
   }
 }
 
@@ -184,12 +162,14 @@ async function splitAsTransformersDoes(native: NativeTokenizer, config: Tokenize
   native.setPreTokenizer(byteLevelPreTokenizer(config.add_prefix_space === true, true));
 }
 
-/** A template that cannot be parsed matters only to those who use it. */
-async function compile(source: string): Promise<Render> {
-  const { Template } = await import("@huggingface/jinja");
-  let parsed: Template | undefined;
-  return (variables) => {
-    parsed ??= new Template(source);
-    return parsed.render(variables);
-  };
+/** tokenizer_config.json may list tokens that the tokenizer's own file lacks. They take the next ids, as in transformers. */
+async function addListedTokens(native: NativeTokenizer, config: TokenizerConfig): Promise<void> {
+  const { AddedToken } = await import("tokenizers");
+  const tokens = Object.values(config.added_tokens_decoder ?? {})
+    .filter(({ content }) => native.tokenToId(content) === null)
+    .map(({ content, special = false, single_word, lstrip, rstrip, normalized }) => {
+      const options = { singleWord: single_word, leftStrip: lstrip, rightStrip: rstrip, normalized };
+      return new AddedToken(content, special, options);
+    });
+  if (tokens.length > 0) native.addAddedTokens(tokens);
 }

@@ -1,15 +1,16 @@
 /** Older BERT models have only a vocab.txt. This gives the tokenizer.json that transformers makes of it. */
 import { readFileSync } from "node:fs";
+import { specialTokensOf, type TokenizerConfig } from "./tokenizer-files.ts";
 
-export function wordPieceJson(vocabularyFile: string, config: Record<string, unknown>): string {
+export function wordPieceJson(vocabularyFile: string, config: TokenizerConfig): string {
   const words = readFileSync(vocabularyFile, "utf8")
     .replace(/\r?\n$/, "")
     .split(/\r?\n/);
   const vocab = Object.fromEntries(words.map((word, id) => [word, id]));
-  const [unk, cls, sep, ...others] = ["unk", "cls", "sep", "pad", "mask"].map((role) => {
-    const given = config[`${role}_token`] as string | { content: string } | undefined;
-    return typeof given === "object" ? given.content : (given ?? `[${role.toUpperCase()}]`);
-  }) as [string, string, string];
+  const given = specialTokensOf(config);
+  const [unk, cls, sep, ...others] = ["unk", "cls", "sep", "pad", "mask"].map(
+    (role) => given[`${role}_token`] ?? `[${role.toUpperCase()}]`,
+  ) as [string, string, string];
   const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
   return JSON.stringify({
     version: "1.0",

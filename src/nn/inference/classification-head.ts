@@ -12,9 +12,13 @@ export function labelsOf(config: RawConfig): string[] {
     : Array.from({ length: (config.num_labels as number | undefined) ?? 2 }, (_, index) => `LABEL_${index}`);
 }
 
+export function labelsTokens(config: RawConfig): boolean {
+  return /ForTokenClassification$/.test(String(config.architectures));
+}
+
 /** A model that gives each token one number scores a text by their mean. */
 export function classifierPooling({ config, architecture }: Model): Pooling {
-  if (/ForTokenClassification$/.test(String(config.architectures)) && labelsOf(config).length === 1) return "mean";
+  if (labelsTokens(config) && labelsOf(config).length === 1) return "mean";
   return architecture.classify ? "cls" : "last";
 }
 

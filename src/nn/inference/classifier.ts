@@ -3,7 +3,7 @@ import { sum } from "../../util/collections.ts";
 import { UserError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 import type { RawConfig } from "../models/config.ts";
-import { classifierPooling, classify, labelsOf } from "./classification-head.ts";
+import { classifierPooling, classify, labelsOf, labelsTokens } from "./classification-head.ts";
 import { Forward, type Loaded, type Sequence } from "./forward.ts";
 import { pooled } from "./pooling.ts";
 import { type Candidate, isUnscored, type TextScorer, tooLong, type Unscored } from "./text-scorer.ts";
@@ -38,6 +38,8 @@ export function classifierScorer(loaded: Loaded, label?: string): TextScorer {
   const pooling = classifierPooling(model);
   if (![...tensors.keys()].some((name) => /^(classifier|score)\./.test(name)))
     throw new UserError("the model has no classification head.");
+  if (labelsTokens(config) && pooling !== "mean")
+    throw new UserError("the model labels each token. Name one that classifies whole texts.");
   const read = readingOf(config, label);
   const { length } = labelsOf(config);
   const forward = new Forward<Sequence>(

@@ -11,13 +11,13 @@ import type { RawConfig } from "../models/config.ts";
 import { Parts } from "../models/parts.ts";
 import { Tokens } from "../models/tokens.ts";
 import { Session } from "../runtime/session.ts";
-import { TOKENIZER_FILES, type Tokenizer } from "../tokenizer.ts";
+import type { Tokenizer } from "../tokenizer.ts";
+import { TOKENIZER_FILE, TOKENIZER_FILES } from "../tokenizer-files.ts";
 import { headTensors, SCORER_KEY } from "./heads.ts";
 import { type Design, HEAD, LORA } from "./network.ts";
 import type { Objective } from "./objectives.ts";
 import { type Parameters, partOf } from "./parameters.ts";
 
-const TOKENIZER_CONFIG = "tokenizer_config.json";
 /** The class names of transformers, where they are not the model's type with a capital. */
 const FAMILIES: Record<string, string> = { gpt2: "GPT2", distilbert: "DistilBert", "xlm-roberta": "XLMRoberta" };
 
@@ -35,11 +35,8 @@ export function taskOf({ pooling }: Design): string {
 }
 
 /** transformers pools the last token that is not padding. So a token that closes every text must not count as padding. */
-async function paddingId({ model, tokenizer }: Scorer): Promise<number | null> {
-  const named = readJson<{ pad_token?: string | { content: string } }>(join(model.folder, TOKENIZER_CONFIG))?.pad_token;
-  const token = typeof named === "string" ? named : (named?.content ?? "");
-  const { ids } = await tokenizer.encode(token, Infinity, { addSpecialTokens: false });
-  return ids.length === 1 && ids[0] !== (await tokenizer.encode("a")).ids.at(-1) ? ids[0]! : null;
+async function paddingId({ tokenizer }: Scorer): Promise<number | null> {
+  return tokenizer.paddingId === (await tokenizer.encode("a")).ids.at(-1) ? null : tokenizer.paddingId;
 }
 
 async function configOf(scorer: Scorer): Promise<RawConfig> {
@@ -116,9 +113,9 @@ export async function saveScorer(folder: string, scorer: Scorer, parameters: Par
   mkdirSync(folder, { recursive: true });
   for (const name of TOKENIZER_FILES)
     if (existsSync(join(base, name))) writeFileSync(join(folder, name), readFileSync(join(base, name)));
-  const settings = readJson<object>(join(base, TOKENIZER_CONFIG));
+  const settings = readJson<object>(join(base, TOKENIZER_FILE.config));
   const limits = { model_max_length: scorer.maxTokens, truncation_side: "right", max_length: undefined };
-  writeJson(join(folder, TOKENIZER_CONFIG), { ...settings, ...limits });
+  writeJson(join(folder, TOKENIZER_FILE.config), { ...settings, ...limits });
   writeJson(join(folder, CONFIG_FILE), await configOf(scorer));
   return writeSafetensors(join(folder, WEIGHTS_FILE), weightsOf(scorer, parameters));
 }

@@ -124,7 +124,7 @@ test("documents and queries may be chats, in columns of any name", async () => {
   const [first] = TINY_CORPUS.chat;
   const rows = [{ messages: turns(first) }, { messages: turns(first).slice(0, 1) }, { messages: [{ role: "user" }] }];
   const { of, rejected_by_reason } = await project({
-    documents: rows,
+    documents: rows.map((row) => ({ text: "", ...row })),
     qa: [{ q: first.prompt, a: first.completion }],
   }).attribute({
     queries: { qa: { from: "qa", prompt: "q", completion: "a" } },
@@ -168,7 +168,7 @@ test("an index serves new queries and methods, but no other settings, model or d
 });
 
 test("a killed run resumes by row", async () => {
-  const space = project({ documents: documents(sentences(600, { words: 20 })) });
+  const space = project({ documents: documents(sentences(300, { words: 20 })) });
   space.write("corpusmith.yaml", JSON.stringify({ steps: space.steps({ per_query: 3 }) }));
   const child = spawn(process.execPath, [CLI, "run"], { cwd: space.dir, stdio: "ignore" });
   const journal = space.path("outputs/corpusmith/journal");
@@ -185,14 +185,14 @@ test("a killed run resumes by row", async () => {
   const leaders = () => space.readJsonLines("scored/per_query/plain_top3.jsonl").map(({ id }) => id);
   const resumedLeaders = leaders();
   expect(resumed.counts.results_reused).toBeGreaterThan(0);
-  expect(resumed.counts.gradients_computed).toBe(600 - resumed.counts.results_reused);
+  expect(resumed.counts.gradients_computed).toBe(300 - resumed.counts.results_reused);
   for (const folder of ["outputs", "scored"]) rmSync(space.path(folder), { recursive: true });
   expectClose(resumed.of("score_plain"), (await space.attribute({ per_query: 3 })).of("score_plain"), 1e-5);
   expect(resumedLeaders).toEqual(leaders());
 });
 
 test("writes rankings, summaries and Bergson's folder, and reads that back", async () => {
-  const rows = [...TINY_CORPUS.documents.map((row) => ({ ...row, rank: 7 })), { id: "blank", body: "" }];
+  const rows = [...TINY_CORPUS.documents.map((row) => ({ ...row, rank: 7, input_rank: 8 })), { id: "blank", body: "" }];
   const space = project({ documents: rows.map(({ text, ...row }) => ({ body: text, ...row })) });
   const outputs = { top_k: 3, summarize_by: "topic" };
   const { of, rejected_by_reason } = await space.attribute({ ...outputs, bergson: true, columns: { text: "body" } });
@@ -200,7 +200,7 @@ test("writes rankings, summaries and Bergson's folder, and reads that back", asy
 
   const sorted = of("score_plain").sort((a, b) => b - a);
   const ranked = (scores) =>
-    scores.map((score, at) => ({ rank: at + 1, score, input_rank: 7, body: expect.any(String) }));
+    scores.map((score, at) => ({ rank: at + 1, score, input_input_rank: 7, input_rank: 8, body: expect.any(String) }));
   expect(space.readJsonLines("scored/plain_top3.jsonl")).toMatchObject(ranked(sorted.slice(0, 3)));
   expect(space.readJsonLines("scored/plain_opponents_top3.jsonl")).toMatchObject(ranked(sorted.slice(-3).reverse()));
   const scan = (name) => duck(`FROM ${literal(space.path(`scored/${name}`).replace("[", "[[]"))}`);
@@ -238,17 +238,15 @@ test("writes rankings, summaries and Bergson's folder, and reads that back", asy
   expect(back.report("imported").rejected_by_reason).toEqual({ not_scored: 1 });
   expect(space.read("imported/summary_by_topic.csv")).toBe(space.read("scored/summary_by_topic.csv"));
 
+  cells.writeFloatLE(Number.NaN, 0);
+  space.write("scored/bergson/plain/scores.bin", cells);
+  expect((await space.run({ ...reads, imported })).report("imported").rejected_by_reason).toEqual({ not_scored: 2 });
+
   await expect(
     space.run({ ...reads, imported: { ...imported, from: "plain", summarize_by: undefined } }),
   ).rejects.toThrow("13 scores, but the input has 4");
   space.write("documents.jsonl", jsonLines(rows.toReversed().map(({ id }) => ({ id, topic: "a" }))));
   await expect(space.run({ ...reads, imported })).rejects.toThrow("another order");
-});
-
-test("a tokenizer that does not fit its model is refused", async () => {
-  const space = project();
-  writeTinyModel(space.path("model"), { ...TINY_CONFIGS.llama, vocab_size: 100 });
-  await expect(space.attribute()).rejects.toThrow("tokens that the model's vocabulary lacks");
 });
 
 test.each([

@@ -1,8 +1,9 @@
 /** What a document or a query is, and which of its tokens the model is asked to predict. */
 import { requireColumn } from "../../engine/columns.ts";
 import type { Verdict } from "../../engine/step.ts";
+import { ChatError, type Message } from "../../nn/chat-template.ts";
 import { type Prediction, predictionOf } from "../../nn/models/next-token.ts";
-import { ChatError, type Message, type Tokenizer } from "../../nn/tokenizer.ts";
+import type { Tokenizer } from "../../nn/tokenizer.ts";
 import type { Row } from "../../sql/database.ts";
 import { columnNamed, type Schema } from "../../store/record.ts";
 import { visibleColumns } from "../../store/table.ts";
@@ -89,7 +90,9 @@ export function exampleReader(schema: Schema, choice: ColumnChoice, path: KeyPat
   return {
     reads,
     read(row) {
-      const found = forms.find(({ columns }) => columns.every((name) => (row[name] ?? null) !== null));
+      const present = forms.filter(({ columns }) => columns.every((name) => (row[name] ?? null) !== null));
+      // A table of mixed forms may hold "" where a row has no value.
+      const found = present.find(({ columns }) => columns.some((name) => row[name] !== "")) ?? present[0];
       if (!found) return { reason: "empty", detail: `It lacks a value for ${reads.join(" or ")}.` };
       return exampleOf(
         found.form,

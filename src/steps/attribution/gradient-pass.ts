@@ -56,11 +56,7 @@ export class GradientPass {
 
   /** The results of each batch, in no set order. */
   async *run<Item extends { encoded: Encoded }>(items: readonly Item[]): AsyncGenerator<Passed<Item>[]> {
-    const { model, device, settings } = this.job;
-    // A GPU would look such a token up as zeros, with no error.
-    const isForeign = (id: number): boolean => id >= model.architecture.vocabularySize;
-    if (items.some(({ encoded }) => encoded.ids.some(isForeign) || encoded.targets.some(({ id }) => isForeign(id))))
-      throw new UserError(`The tokenizer in ${model.folder} gives tokens that the model's vocabulary lacks.`);
+    const { device, settings } = this.job;
     for (const batch of packBatches(items, ({ encoded }) => encoded.ids.length, this.batchTokens, this.maxExamples)) {
       this.session ??= await Session.open(this.graph.outputs, device);
       const { losses, values } = await this.session.run(this.graph.tokens.feeds(batch.map(({ encoded }) => encoded)));

@@ -38,7 +38,9 @@ async function* scoredRows(folders: string[]): AsyncGenerator<Row, undefined> {
       if (existsSync(join(folder, DATA_FOLDER)))
         for await (const batch of readHfDataset(join(folder, DATA_FOLDER))) yield* batch;
     })();
-    for await (const score of readScores(folder)) yield { ...(await data.next()).value, score };
+    // SQL would rank NaN above every number.
+    for await (const score of readScores(folder))
+      yield { ...(await data.next()).value, score: Number.isFinite(score) ? score : null };
   }
 }
 
@@ -47,7 +49,7 @@ function verdictOf(row: Row, sets: string[], found: Row[]): Row {
   if (stranger)
     throw new UserError(`The scores are in another order than the rows: ${row.id} would get those of ${stranger.id}.`);
   const scored = found.find(({ score }) => score !== null);
-  if (!scored) return { ...row, [REASON]: "not_scored", [DETAIL]: "No score of it is marked as written." };
+  if (!scored) return { ...row, [REASON]: "not_scored", [DETAIL]: "It has no finite score that is marked as written." };
   const scores = Object.fromEntries(sets.map((set, index) => [scoreColumn(set), found[index]!.score]));
   return { ...row, ...scores, length: scored.length, loss: scored.loss };
 }

@@ -7,7 +7,7 @@ import type { StepContext, TableContext, TableOutcome } from "../../engine/step.
 import { scoreFolderFiles } from "../../formats/bergson-scores.ts";
 import { fileNameFor, resolvePath } from "../../formats/paths.ts";
 import { identifier, literal } from "../../sql/quote.ts";
-import { type Column, ROW_KEY } from "../../store/record.ts";
+import { type Column, columnNamed, ROW_KEY } from "../../store/record.ts";
 import { type Outcome, rowCount, type Table, visibleColumns } from "../../store/table.ts";
 import { toArray } from "../../util/collections.ts";
 import { sha256OfJson } from "../../util/files.ts";
@@ -46,9 +46,10 @@ function rankings(context: Context, table: Table, set: string): PlannedFile[] {
   const { database, project, settings } = context;
   const score = identifier(scoreColumn(set));
   // The user's own "rank" or "score" stays readable beside ours.
+  const aside = (name: string): string => (columnNamed(table, name) ? aside(`input_${name}`) : name);
   const own = visibleColumns(table).map(({ name, type }) => ({
     source: identifier(name),
-    name: /^(rank|score)$/i.test(name) ? `input_${name}` : name,
+    name: /^(rank|score)$/i.test(name) ? aside(name) : name,
     type,
   }));
   const columns = [{ name: "rank", type: "BIGINT" }, { name: "score", type: "DOUBLE" }, ...own];
