@@ -1,11 +1,13 @@
 /** Writes a Llama model's folder as a GGUF file for llama.cpp, with its matrices in 8 bits (Q8_0). */
-import { existsSync, readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { toArray } from "../../util/collections.ts";
 import { UserError } from "../../util/errors.ts";
 import { readJson } from "../../util/files.ts";
 import type { Model } from "../model.ts";
+import { parseConfig } from "../models/config.ts";
+import { rotaryConfig } from "../models/rotary-decoder.ts";
+import { readChatTemplate, TOKENIZER_FILE } from "../tokenizer-files.ts";
 import { convertFloats } from "./floats.ts";
 import { readTensor } from "./safetensors.ts";
 
@@ -44,49 +46,46 @@ const uint32 = (value: number): Buffer => bytesOf(Uint32Array.of(value));
 const uint64 = (value: number): Buffer => bytesOf(BigUint64Array.of(BigInt(value)));
 const text = (value: string): Buffer => Buffer.concat([uint64(Buffer.byteLength(value)), Buffer.from(value)]);
 const typed = (type: number, ...parts: Buffer[]): Buffer => Buffer.concat([uint32(type), ...parts]);
-const whole = (value: unknown): Buffer => typed(VALUE.uint32, uint32(value as number));
-const real = (value: unknown): Buffer => typed(VALUE.float32, bytesOf(Float32Array.of(value as number)));
+const whole = (value: number): Buffer => typed(VALUE.uint32, uint32(value));
+const real = (value: number): Buffer => typed(VALUE.float32, bytesOf(Float32Array.of(value)));
 const named = (value: string): Buffer => typed(VALUE.string, text(value));
 const list = (type: number, items: Buffer[]): Buffer =>
   typed(VALUE.array, uint32(type), uint64(items.length), Buffer.concat(items));
 const padded = (length: number): number => Math.ceil(length / ALIGNMENT) * ALIGNMENT;
 
-function metadataOf({ folder, config }: Model): Record<string, Buffer> {
-  const {
-    pre_tokenizer: splitter,
-    added_tokens,
-    model: bpe,
-  } = readJson<TokenizerFile>(join(folder, "tokenizer.json"))!;
-  const pre = SPLITTERS[String((splitter?.pretokenizers ?? toArray(splitter)).map(({ type }) => type))];
-  const rope = (config.rope_parameters ?? config.rope_scaling ?? {}) as {
+function metadataOf({ folder, config: raw }: Model): Record<string, Buffer> {
+  const tokenizer = readJson<TokenizerFile>(join(folder, TOKENIZER_FILE.tokenizer));
+  const splitter = tokenizer?.pre_tokenizer;
+  const pre = SPLITTERS[String((splitter?.pretokenizers ?? toArray(splitter ?? [])).map(({ type }) => type))];
+  const rope = (raw.rope_scaling ?? raw.rope_parameters ?? {}) as {
     rope_type?: string;
     type?: string;
     rope_theta?: number;
   };
-  const templateFile = join(folder, "chat_template.jinja");
-  const template = existsSync(templateFile)
-    ? readFileSync(templateFile, "utf8")
-    : readJson<{ chat_template?: unknown }>(join(folder, "tokenizer_config.json"))?.chat_template;
+  const template = readChatTemplate(folder);
   if (
-    config.model_type !== "llama" ||
-    bpe.type !== "BPE" ||
+    raw.model_type !== "llama" ||
+    (raw.hidden_act ?? "silu") !== "silu" ||
+    tokenizer?.model.type !== "BPE" ||
     !pre ||
     (rope.rope_type ?? rope.type ?? "default") !== "default" ||
-    typeof template !== "string"
+    !template
   ) {
     throw new UserError(
       "only instruction models of the SmolLM2 kind are converted for llama.cpp. For this one, name a GGUF file.",
     );
   }
-  const tokens = Array.from({ length: config.vocab_size as number }, (_, id) => ({
+  const config = parseConfig(rotaryConfig, raw);
+  const { added_tokens, model: bpe } = tokenizer;
+  const tokens = Array.from({ length: config.vocab_size }, (_, id) => ({
     content: `[PAD${id}]`,
     type: TOKEN.unused,
   }));
   for (const [content, id] of Object.entries(bpe.vocab)) tokens[id] = { content, type: TOKEN.normal };
   for (const { id, content, special } of added_tokens)
     tokens[id] = { content, type: special ? TOKEN.control : TOKEN.added };
-  const headSize = config.head_dim ?? (config.hidden_size as number) / (config.num_attention_heads as number);
-  const ends = toArray(config.eos_token_id)[0];
+  const headSize = config.head_dim ?? config.hidden_size / config.num_attention_heads;
+  const ends = toArray(raw.eos_token_id)[0] as number;
   return {
     "general.architecture": named("llama"),
     "llama.block_count": whole(config.num_hidden_layers),
@@ -99,7 +98,7 @@ function metadataOf({ folder, config }: Model): Record<string, Buffer> {
     "llama.attention.value_length": whole(headSize),
     "llama.attention.layer_norm_rms_epsilon": real(config.rms_norm_eps),
     "llama.rope.dimension_count": whole(headSize),
-    "llama.rope.freq_base": real(rope.rope_theta ?? config.rope_theta ?? 10_000),
+    "llama.rope.freq_base": real(rope.rope_theta ?? config.rope_theta),
     "tokenizer.ggml.model": named("gpt2"),
     "tokenizer.ggml.pre": named(pre),
     "tokenizer.ggml.tokens": list(
@@ -114,7 +113,7 @@ function metadataOf({ folder, config }: Model): Record<string, Buffer> {
       VALUE.string,
       bpe.merges.map((merge) => text(toArray(merge).join(" "))),
     ),
-    "tokenizer.ggml.bos_token_id": whole(config.bos_token_id ?? ends),
+    "tokenizer.ggml.bos_token_id": whole((raw.bos_token_id ?? ends) as number),
     "tokenizer.ggml.eos_token_id": whole(ends),
     "tokenizer.ggml.add_bos_token": typed(VALUE.bool, Buffer.of(0)),
     "tokenizer.chat_template": named(template),
@@ -153,7 +152,8 @@ function quantized(values: Float32Array): Int8Array {
 
 export async function writeGguf(model: Model, path: string): Promise<void> {
   const metadata = Object.entries(metadataOf(model));
-  const { num_attention_heads: queryHeads, num_key_value_heads: keyHeads = queryHeads } = model.config;
+  const queryHeads = model.config.num_attention_heads;
+  const keyHeads = model.config.num_key_value_heads ?? queryHeads;
   let end = 0;
   const tensors = [...model.tensors.values()]
     .filter(({ name }) => !name.includes("rotary_emb"))
