@@ -1,6 +1,7 @@
 /**
  * `attribute` beside Bergson, as whole processes on the same documents and cores. It takes a quarter of an hour.
  * After DATA, name measurements to take only those; the table then uses the last run's for the others.
+ * In the environment, BERGSON names another release, such as 2.5.1, and DOCUMENTS another size of corpus.
  */
 import { join } from "node:path";
 import { matmul } from "../src/nn/graph/ops.ts";
