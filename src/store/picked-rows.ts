@@ -39,8 +39,9 @@ export async function pickRows(database: Database, project: Project, picks: read
       };
       const view = project.view(table, { keyed: true, standIn });
       if (missing.length > 0) await database.run(missing.join(""));
-      const order = `ORDER BY list_position([${keys.join()}], ${ROW_KEY})`;
-      picked.push(await database.jsonRows(visibleColumns(table), `${view} ${order}`));
+      const rows = await database.jsonRows([{ name: ROW_KEY, type: "BIGINT" }, ...visibleColumns(table)], view);
+      const byKey = new Map(rows.map(({ [ROW_KEY]: key, ...row }) => [key, row]));
+      picked.push(keys.map((key) => byKey.get(key)).filter((row) => row !== undefined));
     }
     return picked;
   } finally {

@@ -1,12 +1,12 @@
 /** Follows one row through a project. */
 import { isDeepStrictEqual } from "node:util";
 import type { Database, Row } from "../sql/database.ts";
-import { literal, literalList } from "../sql/quote.ts";
+import { identifier, literal, literalList } from "../sql/quote.ts";
 import { UserError } from "../util/errors.ts";
 import { baseScan, pickRows } from "./picked-rows.ts";
 import { type Project, type Run, tablesOf } from "./project.ts";
 import { columnNamed, hasLineage, LINEAGE, MEMBER_IDS, ROW_KEY, textColumns } from "./record.ts";
-import { PENDING, type Table } from "./table.ts";
+import { PENDING, type Table, visibleColumns } from "./table.ts";
 
 export interface Fate {
   step: string;
@@ -39,17 +39,20 @@ interface Link {
   parent_id: string | null;
 }
 
+async function rootOf(database: Database, bases: Iterable<string>, id: string): Promise<string | undefined> {
+  let root: string | undefined;
+  for (const base of bases)
+    root ??= await database.value<string>(`SELECT root_id FROM ${base} WHERE id = ${literal(id)} LIMIT 1`);
+  return root;
+}
+
 /** `links` has the stored rows of the id's root, and the rows made from those, under each base. */
 async function relativesOf(
   database: Database,
   bases: Map<string, Table>,
   id: string,
+  root: string,
 ): Promise<Pick<Trace, "ancestors" | "descendants"> & { links: Map<string, Link[]> }> {
-  let root: string | undefined;
-  for (const base of bases.keys())
-    root ??= await database.value<string>(`SELECT root_id FROM ${base} WHERE id = ${literal(id)} LIMIT 1`);
-  if (root === undefined)
-    throw new UserError(`No step has a row with the id ${id}. Find ids with: corpusmith sql "SELECT id FROM <step>"`);
   const linksIn = (base: string, condition: string): Promise<Link[]> =>
     database.rows<Link>(`SELECT ${ROW_KEY} AS key, id, parent_id FROM ${base} WHERE ${condition} ORDER BY 1`);
   const links = new Map<string, Link[]>();
@@ -87,22 +90,23 @@ async function copiesOf(database: Database, project: Project, tables: Table[], i
   return ids;
 }
 
-function fatesAt({ step, uses, table, inputs }: Run, kept: Row[], rejected: Row[], earlier: Fate[]): Fate[] {
-  const received = earlier.filter((fate) => fate.step === inputs[0]?.step && fate.fate === "kept");
-  const rowWith = (id: unknown): Row | undefined => received.find((fate) => fate.id === id)?.row;
+/** `earlier` is what the step's input did to the same rows. */
+function fatesAt({ step, uses, table }: Run, kept: Row[], rejected: Row[], earlier: Fate[] = []): Fate[] {
+  const received = new Map<unknown, Row>(earlier.flatMap(({ fate, id, row }) => (fate === "kept" ? [[id, row]] : [])));
   const fateOf = (row: Row): Pick<Fate, "step" | "uses" | "id" | "changed" | "row"> => {
-    const before = rowWith(row.id) ?? rowWith(row.parent_id) ?? {};
+    const before = received.get(row.id) ?? received.get(row.parent_id) ?? {};
     const isChanged = (name: string): boolean => row[name] !== null && !isDeepStrictEqual(row[name], before[name]);
     const changed = Object.keys(row).filter((name) => !LINEAGE.includes(name) && isChanged(name));
     return { step, uses, id: row.id as string, changed, row };
   };
-  const isReplaced = ({ id }: Fate): boolean =>
-    !kept.some((row) => row.id === id) && [...kept, ...rejected].some((row) => row.parent_id === id);
+  const keptIds = new Set(kept.map(({ id }) => id));
+  const parentIds = new Set([...kept, ...rejected].map(({ parent_id }) => parent_id));
+  const replaced = [...received.values()].filter(({ id }) => parentIds.has(id) && !keptIds.has(id));
   return [
-    ...received.filter(isReplaced).map(({ row }): Fate => ({ ...fateOf(row), fate: "children" })),
+    ...replaced.map((row): Fate => ({ ...fateOf(row), fate: "children" })),
     ...kept.map((row): Fate => {
       const own = fateOf(row);
-      const edited = rowWith(row.id) && textColumns(table).some((name) => own.changed.includes(name));
+      const edited = received.has(row.id) && textColumns(table).some((name) => own.changed.includes(name));
       return { ...own, fate: "kept", edited: edited || undefined };
     }),
     ...rejected.map(
@@ -116,6 +120,18 @@ function fatesAt({ step, uses, table, inputs }: Run, kept: Row[], rejected: Row[
   ];
 }
 
+/** A record that a source could not read has an id among its rejects, but no lineage. */
+async function traceUnread(database: Database, project: Project, runs: Run[], id: string): Promise<Trace> {
+  for (const run of runs) {
+    const { rejects } = run;
+    if (!rejects || hasLineage(rejects) || !columnNamed(rejects, "id")) continue;
+    const rows = await database.jsonRows(visibleColumns(rejects), `${project.view(rejects)} WHERE id = ${literal(id)}`);
+    if (rows.length > 0) return { id, ancestors: [], descendants: [], fates: fatesAt(run, [], rows), duplicates: [] };
+  }
+  const example = `corpusmith sql 'SELECT id FROM ${identifier(runs[0]?.step ?? "STEP")}'`;
+  throw new UserError(`No step has a row with the id ${id}. Find ids with: ${example}`);
+}
+
 /** Only the first `followed` descendants get their fates. */
 export async function traceRow(
   database: Database,
@@ -127,7 +143,9 @@ export async function traceRow(
   const traceable = runs.filter(({ table }) => hasLineage(table));
   const tables = traceable.flatMap(tablesOf).filter(hasLineage);
   const bases = new Map(tables.map((table) => [baseScan(project, table), table]));
-  const { ancestors, descendants, links } = await relativesOf(database, bases, id);
+  const root = await rootOf(database, bases.keys(), id);
+  if (root === undefined) return traceUnread(database, project, traceable, id);
+  const { ancestors, descendants, links } = await relativesOf(database, bases, id, root);
   const family = new Set([...ancestors, id, ...descendants.slice(0, followed)]);
   const picks = tables.map((table) => {
     const own = links.get(baseScan(project, table))!.filter((link) => family.has(link.id));
@@ -135,7 +153,9 @@ export async function traceRow(
   });
   const picked = await pickRows(database, project, picks);
   const rowsIn = (table?: Table): Row[] => picked[tables.indexOf(table!)] ?? [];
-  const fates: Fate[] = [];
-  for (const run of traceable) fates.push(...fatesAt(run, rowsIn(run.table), rowsIn(run.rejects), fates));
+  const byStep = new Map<string | undefined, Fate[]>();
+  for (const run of traceable)
+    byStep.set(run.step, fatesAt(run, rowsIn(run.table), rowsIn(run.rejects), byStep.get(run.inputs[0]?.step)));
+  const fates = [...byStep.values()].flat();
   return { id, ancestors, descendants, fates, duplicates: await copiesOf(database, project, tables, id) };
 }
