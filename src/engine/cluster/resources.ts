@@ -56,7 +56,8 @@ function fromEnvironment(variables: Record<string, string>): Resources {
 }
 
 export function gpuCount({ gpus = 0 }: Resources): number {
-  return Number(/\d*$/.exec(String(gpus))![0] || 1);
+  // A type alone, such as h100, asks for one.
+  return Number(/(?<=^|:)\d+$/.exec(String(gpus))?.[0] ?? 1);
 }
 
 /** A step's own, over the config's, over the environment's. */

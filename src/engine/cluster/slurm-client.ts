@@ -20,7 +20,11 @@ function slurm(command: string, args: string[], input = ""): Promise<string> {
       if (!error) resolve(stdout);
       else if (errorCode(error) === "ENOENT")
         reject(new NoSlurmError(`"${command}" is not on the PATH. Run this on a cluster's login node.`));
-      else reject(new UserError(stderr.trim() || `${command} failed.`));
+      else {
+        const advice =
+          command === "sbatch" ? 'Check "resources" in the config.' : 'See whether "sinfo" reaches the cluster.';
+        reject(new UserError(`${stderr.trim() || `${command} failed.`}\n${advice}`));
+      }
     });
     child.stdin!.on("error", () => {}).end(input);
   });

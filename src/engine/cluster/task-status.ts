@@ -81,13 +81,11 @@ export async function cancelOnSlurm(pipeline: Pipeline, step?: string): Promise<
 }
 
 /** Returns when the project has no job left in the queue. */
-export async function waitForSlurm({ workDir }: Pipeline, onPoll?: (tasks: LiveTask[]) => void): Promise<void> {
+export async function waitForSlurm({ workDir }: Pipeline): Promise<void> {
   const began = Date.now();
   for (let failures = 0; ; await sleep(Math.min(POLL_MS.most, POLL_MS.first + (Date.now() - began) / 50))) {
     try {
-      const live = await liveTasks(workDir);
-      if (live.length === 0) return;
-      onPoll?.(live);
+      if ((await liveTasks(workDir)).length === 0) return;
       failures = 0;
     } catch (error) {
       // A busy controller sometimes does not answer.
