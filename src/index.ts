@@ -4,12 +4,11 @@ import { resolve } from "node:path";
 import { runTask as runStageTask } from "./engine/cluster/task.ts";
 import type { Phase } from "./engine/cluster/task-files.ts";
 import { type TaskStatus, taskStatuses } from "./engine/cluster/task-status.ts";
-import { type InspectOptions, iterate } from "./engine/inspection.ts";
+import { type ConfigSource, findConfig } from "./engine/config-file.ts";
 import { type JobStatus, jobs } from "./engine/jobs.ts";
-import { buildPipeline, findConfig, type Pipeline } from "./engine/pipeline.ts";
+import { buildPipeline, type Pipeline } from "./engine/pipeline.ts";
 import type { RunOptions } from "./engine/run-options.ts";
 import { resolveSteps, type StepStatus } from "./engine/status.ts";
-import type { Row } from "./sql/database.ts";
 import type { PipelineConfig } from "./steps/config-types.ts";
 import { registry } from "./steps/registry.ts";
 import { expandRounds } from "./steps/synthesize/rounds.ts";
@@ -21,19 +20,11 @@ export { type TaskStatus, waitForSlurm } from "./engine/cluster/task-status.ts";
 export { type CustomStep, defineCustomStep as defineStep, type RowVerdict } from "./engine/custom-step.ts";
 export { type PlannedStep, plannedSteps } from "./engine/dry-run.ts";
 export type { RunEvent } from "./engine/events.ts";
-export {
-  type Answer,
-  gc,
-  type InspectOptions,
-  iterate,
-  type Overview,
-  overview,
-  query,
-  trace,
-  verify,
-} from "./engine/inspection.ts";
+export { gc, type Overview, overview, trace, verify } from "./engine/inspection.ts";
 export { cancel, type JobStatus } from "./engine/jobs.ts";
 export type { Pipeline } from "./engine/pipeline.ts";
+export { type Answer, iterate, query, rows } from "./engine/query.ts";
+export type { InspectOptions } from "./engine/reading.ts";
 export { runPipeline as run } from "./engine/run.ts";
 export type { RunOptions } from "./engine/run-options.ts";
 export type { StepState, StepStatus } from "./engine/status.ts";
@@ -59,10 +50,14 @@ export type { Finding } from "./store/verify.ts";
 export { identifyLanguage } from "./text/language-id.ts";
 export { ConfigError, UserError } from "./util/errors.ts";
 
+function pipelineOf(source: ConfigSource, baseDir: string, name: string): Pipeline {
+  return buildPipeline(expandRounds(source, baseDir, name), registry, baseDir, name);
+}
+
 /** Reads and checks a config file; by default, corpusmith.yaml or corpusmith.toml in the current folder. */
 export function loadPipeline(configFile?: string): Pipeline {
   const { source, baseDir, name } = findConfig(configFile);
-  return buildPipeline(expandRounds(source, baseDir, name), registry, baseDir, name);
+  return pipelineOf(source, baseDir, name);
 }
 
 /**
@@ -70,12 +65,7 @@ export function loadPipeline(configFile?: string): Pipeline {
  * @example definePipeline({ steps: { raw: { uses: "read", sources: ["notes.jsonl"] }, unique: { uses: "dedup" } } })
  */
 export function definePipeline(config: PipelineConfig, { baseDir = ".", name = "corpusmith" } = {}): Pipeline {
-  return buildPipeline(
-    expandRounds({ data: config, locate: () => "" }, resolve(baseDir), name),
-    registry,
-    resolve(baseDir),
-    name,
-  );
+  return pipelineOf({ data: config, locate: () => "" }, resolve(baseDir), name);
 }
 
 export type StepProgress = StepStatus & { jobs?: JobStatus[]; tasks?: TaskStatus[] };
@@ -105,14 +95,4 @@ export function runTask(
   options: Pick<RunOptions, "threads" | "onEvent">,
 ): Promise<void> {
   return runStageTask(registry, file, phase, index, options);
-}
-
-/**
- * The whole result of a query. For one that may not fit in memory, use `iterate`.
- * @example await rows(pipeline, "SELECT reason, count(*) AS n FROM filtered_rejected GROUP BY reason")
- */
-export async function rows<T = Row>(pipeline: Pipeline, sql: string, options?: InspectOptions): Promise<T[]> {
-  const all: T[] = [];
-  for await (const row of iterate<T>(pipeline, sql, options)) all.push(row);
-  return all;
 }

@@ -1,10 +1,22 @@
 /** Reads a YAML or TOML file, and finds the line of any key in it. */
-import { readFileSync } from "node:fs";
-import { extname } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, extname, join, resolve } from "node:path";
 import { parse as parseToml, TomlError } from "smol-toml";
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { decodeText } from "../formats/encoding.ts";
 import { ConfigError, errorCode, type KeyPath, messageOf } from "../util/errors.ts";
+
+const DEFAULT_CONFIGS = ["corpusmith.yaml", "corpusmith.yml", "corpusmith.toml"];
+const QUOTE_IT = "Put a value in quotes if it holds a colon and a space, or starts with a symbol.";
+const YAML_ADVICE: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: "Indent with spaces.",
+  BAD_INDENT: "Line it up with the keys beside it, and close any { or [ above it.",
+  DUPLICATE_KEY: "Rename or remove one of the two.",
+  BLOCK_AS_IMPLICIT_KEY: `Check its indentation. ${QUOTE_IT}`,
+  BAD_SCALAR_START: QUOTE_IT,
+  UNEXPECTED_TOKEN: QUOTE_IT,
+  BAD_DQ_ESCAPE: "Put a pattern or a path with backslashes in single quotes.",
+};
 
 export interface ConfigSource {
   data: unknown;
@@ -14,10 +26,15 @@ export interface ConfigSource {
 
 function fromYaml(file: string, text: string): ConfigSource {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const [error] = document.errors;
-  if (error) throw new ConfigError(`${at(error.pos[0])}: this is not valid YAML: ${error.message}`);
+  if (error?.code === "MULTIPLE_DOCS")
+    throw new ConfigError(`${at(error.pos[0])}: a second document starts here. Remove the "---".`);
+  if (error) {
+    const problem = `${error.message}. ${YAML_ADVICE[error.code] ?? ""}`.trimEnd();
+    throw new ConfigError(`${at(error.pos[0])}: this is not valid YAML: ${problem}`);
+  }
   let data: unknown;
   try {
     data = document.toJS();
@@ -75,19 +92,33 @@ function fromToml(file: string, text: string): ConfigSource {
   }
 }
 
+function whyUnreadable(file: string, error: unknown): string {
+  switch (errorCode(error)) {
+    case "ENOENT":
+      return `There is no config at ${file}. Go to your project's folder, name a config with --config, or start a project with "corpusmith init".`;
+    case "EISDIR":
+      return `${file} is a folder. Name the file in it, such as ${join(file, DEFAULT_CONFIGS[0]!)}.`;
+    default:
+      return `Cannot read the config ${file}: ${messageOf(error)}`;
+  }
+}
+
 export function readConfigFile(file: string): ConfigSource {
   let text: string;
   try {
     text = decodeText(readFileSync(file), file).replace(/\r(?!\n)/g, "\n");
   } catch (error) {
-    throw new ConfigError(
-      errorCode(error) === "ENOENT"
-        ? `There is no config at ${file}. Name one with --config, or start a project with "corpusmith init".`
-        : `Cannot read the config ${file}: ${messageOf(error)}`,
-    );
+    throw new ConfigError(whyUnreadable(file, error));
   }
   // Text that was copied from a web page looks right, and is not.
   const pasted = text.split("\n").findIndex((line) => /^\s*\u00a0\s*\w+ ?[:=]\s|^[ -]*\w+(:| ?=)\u00a0/.test(line));
   if (pasted >= 0) throw new ConfigError(`${file}:${pasted + 1}: this line has a no-break space. Type a plain one.`);
   return extname(file).toLowerCase() === ".toml" ? fromToml(file, text) : fromYaml(file, text);
+}
+
+/** The config at a path, the folder that its paths are relative to, and the name of its work folder. */
+export function findConfig(configFile?: string): { source: ConfigSource; baseDir: string; name: string } {
+  const file = configFile ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? DEFAULT_CONFIGS[0]!;
+  const name = basename(file, extname(file)).replace(/^config[_-](?=.)/, "");
+  return { source: readConfigFile(file), baseDir: dirname(resolve(file)), name };
 }

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { mockProvider } from "../../test/provider.ts";
 import { documents, jsonLines, sentences, workspace } from "../../test/support.ts";
+import { definePipeline } from "../index.ts";
 
 const raw = { uses: "read", sources: ["a.jsonl"] };
 const module = (body, more = "") => `import { appendFileSync } from "node:fs";
@@ -34,6 +35,17 @@ test("a costly one computes only new rows", async () => {
     });
   }
   expect(space.read("calls")).toBe("abbc");
+});
+
+test("a module is loaded again only when it, or a file that it imports, has changed", () => {
+  const space = workspace({ "own.ts": `import "./part.ts";\n${module(SIZED)}` });
+  for (const mark of ["a", "bb"]) {
+    const note = `appendFileSync(${JSON.stringify(space.path("loads"))}, "${mark}");`;
+    space.write("part.ts", `import { appendFileSync } from "node:fs"; ${note}`);
+    for (const most of [1, 2])
+      definePipeline({ steps: { raw, own: { uses: "own.ts", most } } }, { baseDir: space.dir });
+  }
+  expect(space.read("loads")).toBe("abb");
 });
 
 test.each([

@@ -3,6 +3,7 @@ import { stringify } from "lossless-json";
 import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import type { Row } from "../sql/database.ts";
+import { fileSignature } from "../store/digests.ts";
 import { HIDDEN_PREFIX, LINEAGE, ROW_KEY } from "../store/record.ts";
 import { isPlainObject } from "../util/collections.ts";
 import { SettingError, UserError } from "../util/errors.ts";
@@ -60,8 +61,7 @@ const definitionSchema = z.strictObject({
   start: z.function(),
 });
 
-function loadDefinition(path: string): CustomStep {
-  moduleFiles(path, ["uses"]);
+function compile(path: string): CustomStep {
   let exported: unknown;
   try {
     // The project need not install corpusmith, and its schemas must be of the zod that checks them.
@@ -75,6 +75,15 @@ function loadDefinition(path: string): CustomStep {
     ["uses"],
     `${path} must have "export default defineStep({ reads, start })". ${issue.path.join(".")} ${issue.message}`,
   );
+}
+
+const compiled = new Map<string, { signature: string; definition: CustomStep }>();
+
+/** The viewer reads the config every second, so a module is compiled again only when one of its files has changed. */
+function loadDefinition(path: string): CustomStep {
+  const signature = moduleFiles(path, ["uses"]).map(fileSignature).join();
+  if (compiled.get(path)?.signature !== signature) compiled.set(path, { signature, definition: compile(path) });
+  return compiled.get(path)!.definition;
 }
 
 function problemWith({ adds = {} }: CustomStep, verdict: RowVerdict): string | undefined {

@@ -1,124 +1,17 @@
-/** Everything that looks at a project without running it. */
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { Database, type Row } from "../sql/database.ts";
-import { identifier, isNumeric, jsonObjectOf, literal, type TypedColumn } from "../sql/quote.ts";
+/** The commands that look after a project without running it: show, trace, verify and gc. */
+import type { Row } from "../sql/database.ts";
+import { identifier, isNumeric, literal, type TypedColumn } from "../sql/quote.ts";
 import { type Collected, collectGarbage } from "../store/gc.ts";
 import { Project, type Run } from "../store/project.ts";
 import { type Trace, traceRow } from "../store/trace.ts";
 import { type Finding, verifyProject } from "../store/verify.ts";
-import { createViews, mentions, userQuery } from "../store/views.ts";
+import { createViews } from "../store/views.ts";
 import { UserError } from "../util/errors.ts";
 import { acquireLock } from "../util/lock.ts";
 import { assertNoLiveTasks } from "./cluster/slurm-client.ts";
 import { type Pipeline, stepNamed } from "./pipeline.ts";
-import { databaseOptions } from "./run.ts";
-import { type ResolvedStep, resolveSteps } from "./status.ts";
-
-export interface InspectOptions {
-  /** Told when an answer comes from a run that no longer matches the config, or from a trial run. */
-  onWarning?(message: string): void;
-}
-
-export interface Answer {
-  columns: TypedColumn[];
-  /** Batches of rows, each as JSON text, so that no number loses digits on the way. */
-  json: AsyncIterable<string[]>;
-  /** Or, batches of rows as JavaScript values. Read only one of the two. */
-  rows: AsyncIterable<Row[]>;
-}
-
-/** Its spill folder is not in the work folder: looking must work where that is read-only. */
-export async function openForReading(pipeline: Pipeline): Promise<{ database: Database; close(): void }> {
-  const spillDir = mkdtempSync(join(tmpdir(), "corpusmith-"));
-  const database = await Database.open(databaseOptions(pipeline, spillDir));
-  const close = (): void => {
-    database.close();
-    rmSync(spillDir, { recursive: true, force: true });
-  };
-  return { database, close };
-}
-
-async function withDatabase<T>(pipeline: Pipeline, work: (database: Database) => Promise<T>): Promise<T> {
-  const { database, close } = await openForReading(pipeline);
-  return work(database).finally(close);
-}
-
-function usableRun({ status: { step, state }, run }: ResolvedStep, { onWarning }: InspectOptions): Run | undefined {
-  if (state === "damaged")
-    throw new UserError(`The stored rows of "${step}" are damaged. "corpusmith run" makes them again.`);
-  if (run && state !== "done") {
-    onWarning?.(
-      run.partial
-        ? `"${step}" is partial: its run was cut short by a limit, a cost cap or pending jobs.`
-        : `"${step}" is out of date. These are the rows of its last run.`,
-    );
-  }
-  return run;
-}
-
-async function answerTo(database: Database, pipeline: Pipeline, sql: string, options: InspectOptions): Promise<Answer> {
-  const project = new Project(pipeline.workDir);
-  const steps = await resolveSteps(pipeline, project);
-  const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
-  for (const step of steps.filter(({ status }) => listsTables || mentions(sql, status.step))) {
-    const run = usableRun(step, options);
-    if (run) await createViews(database, project, run);
-  }
-  const relation = userQuery(sql);
-  const columns = await database.describe(`FROM ${relation}`).catch((error: Error) => {
-    const unrun = steps.find(
-      ({ run, status }) =>
-        !run && new RegExp(`name "?${status.step}(_rejected)?"? does not exist`, "i").test(error.message),
-    );
-    if (unrun)
-      throw new UserError(`"${unrun.status.step}" has not run yet. Run "corpusmith run ${unrun.status.step}" first.`);
-    if (/^Catalog Error: Table/.test(error.message)) {
-      throw new UserError(
-        `${error.message.split("\n")[0]} The steps are ${steps.map(({ status }) => status.step).join(", ")}.`,
-      );
-    }
-    throw error;
-  });
-  async function* json(): AsyncGenerator<string[]> {
-    for await (const batch of database.batches<[string]>(`SELECT ${jsonObjectOf(columns)} FROM ${relation}`))
-      yield batch.flat();
-  }
-  async function* rows(): AsyncGenerator<Row[]> {
-    for await (const batch of database.batches(`FROM ${relation}`)) {
-      yield batch.map((values) => Object.fromEntries(columns.map(({ name }, index) => [name, values[index]])));
-    }
-  }
-  return { columns, json: json(), rows: rows() };
-}
-
-/** Runs one SELECT over the steps' views, and gives `use` its result while the database is open. */
-export function query<T>(
-  pipeline: Pipeline,
-  sql: string,
-  use: (answer: Answer) => Promise<T>,
-  options: InspectOptions = {},
-): Promise<T> {
-  return withDatabase(pipeline, async (database) => use(await answerTo(database, pipeline, sql, options)));
-}
-
-/**
- * Streams the rows of a query, of any number.
- * @example for await (const row of iterate(pipeline, "FROM filtered")) console.log(row.id);
- */
-export async function* iterate<T = Row>(
-  pipeline: Pipeline,
-  sql: string,
-  options: InspectOptions = {},
-): AsyncGenerator<T> {
-  const { database, close } = await openForReading(pipeline);
-  try {
-    for await (const batch of (await answerTo(database, pipeline, sql, options)).rows) yield* batch as T[];
-  } finally {
-    close();
-  }
-}
+import { type InspectOptions, usableRun, withDatabase } from "./reading.ts";
+import { notRunYet, resolveSteps } from "./status.ts";
 
 export interface ColumnSummary extends TypedColumn {
   nulls: number;
@@ -145,7 +38,7 @@ export async function overview(
   stepNamed(pipeline, step);
   const project = new Project(pipeline.workDir);
   const run = usableRun((await resolveSteps(pipeline, project)).find(({ status }) => status.step === step)!, options);
-  if (!run) throw new UserError(`"${step}" has not run yet. Run "corpusmith run ${step}" first.`);
+  if (!run) throw notRunYet(step);
   const view = identifier(options.rejected ? `${step}_rejected` : step);
   return withDatabase(pipeline, async (database) => {
     await createViews(database, project, run);
@@ -173,6 +66,7 @@ export async function overview(
 export async function trace(pipeline: Pipeline, id: string, options: InspectOptions = {}): Promise<Trace> {
   const project = new Project(pipeline.workDir);
   const runs = (await resolveSteps(pipeline, project)).flatMap((step) => usableRun(step, options) ?? []);
+  if (runs.length === 0) throw new UserError('There is nothing to trace yet. Run "corpusmith run" first.');
   return withDatabase(pipeline, (database) => traceRow(database, project, runs, id));
 }
 

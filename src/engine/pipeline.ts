@@ -1,7 +1,6 @@
 /** A validated config: its steps, their settings and what each one reads. */
 
-import { existsSync } from "node:fs";
-import { basename, dirname, extname, join, resolve } from "node:path";
+import { join } from "node:path";
 import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import { isPlainObject, toArray } from "../util/collections.ts";
@@ -9,13 +8,12 @@ import { ConfigError, type KeyPath, SettingError, UserError } from "../util/erro
 import { sha256OfJson } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
 import { type Resources, resourceSettings } from "./cluster/resources.ts";
-import { type ConfigSource, readConfigFile } from "./config-file.ts";
+import type { ConfigSource } from "./config-file.ts";
 import { stepFor } from "./custom-step.ts";
 import { type PlanContext, type Registry, type Step, variantOf } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
 import { formatKeyPath, type Problem, validate } from "./validation.ts";
 
-const DEFAULT_CONFIGS = ["corpusmith.yaml", "corpusmith.yml", "corpusmith.toml"];
 const SIZE = /^(\d+(?:\.\d+)?) ?([MG])i?B$/i;
 
 export const projectSettings = z.strictObject({
@@ -88,34 +86,40 @@ type ParsedStep = Omit<PipelineStep, "baseDir" | "workDir">;
 function parseStep(
   name: string,
   all: Record<string, unknown>,
-  find: (uses: string) => Step | undefined,
-  kinds: string[],
+  registry: Registry,
+  baseDir: string,
 ): ParsedStep | Problem[] {
   const at: KeyPath = ["steps", name];
   const problem = (path: KeyPath, message: string): Problem[] => [{ path: [...at, ...path], message }];
   const names = Object.keys(all);
   const earlier = names.slice(0, names.indexOf(name));
   const data = all[name];
+  const kinds = [...registry.keys()];
   const badName = nameProblem(name, earlier);
   if (badName) return problem([], badName);
   if (!isPlainObject(data) || typeof data.uses !== "string") {
     const nearMiss = isPlainObject(data) && Object.keys(data).find((key) => suggest(key, ["uses"]).startsWith("Did"));
     if (nearMiss && nearMiss !== "uses") return problem([nearMiss], `unknown key "${nearMiss}". Did you mean "uses"?`);
+    if (typeof data === "string" && registry.has(data)) return problem([], `write this step as { uses: ${data} }.`);
     return problem([], `a step needs "uses", for example { uses: dedup }. ${suggest(name, kinds)}`);
   }
   let definition: Step | undefined;
   try {
-    definition = find(data.uses);
+    definition = stepFor(registry, data.uses, baseDir);
   } catch (error) {
     if (error instanceof SettingError) return problem(error.path, error.message);
     throw error;
   }
-  if (!definition) return problem(["uses"], `there is no step "${data.uses}". ${suggest(data.uses, kinds)}`);
+  if (!definition) {
+    const isPath = /[./]/.test(data.uses);
+    const advice = isPath ? "A step of your own is a .ts or .js file." : suggest(data.uses, kinds);
+    return problem(["uses"], `there is no step "${data.uses}". ${advice}`);
+  }
 
   const whole = validate(z.strictObject({ ...commonSettings.shape, ...definition.settings.shape }), data, at);
   if (whole.problems.length > 0) return whole.problems;
   const { from, overwrite, resources } = commonSettings.parse(data);
-  const own = Object.fromEntries(Object.entries(data).filter(([key]) => !(key in commonSettings.shape)));
+  const own = Object.fromEntries(Object.entries(data).filter(([key]) => !Object.hasOwn(commonSettings.shape, key)));
   const { value: settings, problems } = validate(definition.settings, own, at);
   if (problems.length > 0) return problems;
 
@@ -133,7 +137,8 @@ function parseStep(
   }
   const unknown = references.find(({ step }) => !earlier.includes(step));
   if (unknown) {
-    const advice = names.includes(unknown.step) ? "Move it above this step." : suggest(unknown.step, earlier);
+    const isBelow = names.indexOf(unknown.step) > earlier.length;
+    const advice = isBelow ? "Move it above this step." : suggest(unknown.step, earlier);
     return problem(unknown.path, `there is no step "${unknown.step}" above this one. ${advice}`);
   }
   return { name, definition, settings, overwrite, resources, inputs: [...new Set(references.map(({ step }) => step))] };
@@ -145,11 +150,12 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
   const workDir = resolvePath(baseDir, project.work_dir ?? join("outputs", name));
   const steps: PipelineStep[] = [];
   for (const stepName of Object.keys(project.steps)) {
-    const parsed = parseStep(stepName, project.steps, (uses) => stepFor(registry, uses, baseDir), [...registry.keys()]);
+    const parsed = parseStep(stepName, project.steps, registry, baseDir);
     if (Array.isArray(parsed)) problems.push(...parsed);
     else steps.push({ ...parsed, baseDir, workDir });
   }
-  if (steps.length + problems.length === 0) problems.push({ path: ["steps"], message: "there are no steps." });
+  if (steps.length + problems.length === 0)
+    problems.push({ path: ["steps"], message: "there are no steps. Start with raw: { uses: read, sources: [FILE] }." });
   if (problems.length > 0) throw configError(source, problems);
   const [, amount, unit] = SIZE.exec(project.memory ?? "") ?? [];
   return {
@@ -168,18 +174,12 @@ export function buildPipeline(source: ConfigSource, registry: Registry, baseDir:
   };
 }
 
-/** The config at a path, the folder that its paths are relative to, and the name of its work folder. */
-export function findConfig(configFile?: string): { source: ConfigSource; baseDir: string; name: string } {
-  const file = configFile ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? DEFAULT_CONFIGS[0]!;
-  const name = basename(file, extname(file)).replace(/^config[_-](?=.)/, "");
-  return { source: readConfigFile(file), baseDir: dirname(resolve(file)), name };
-}
-
 export function stepNamed(pipeline: Pipeline, name: string): PipelineStep {
   const step = pipeline.steps.find((each) => each.name === name);
   if (step) return step;
   const names = pipeline.steps.map((each) => each.name);
-  throw new ConfigError(`There is no step "${name}". ${suggest(name, names)}`);
+  const advice = /\.(ya?ml|toml)$/i.test(name) ? `To name a config: --config ${name}` : suggest(name, names);
+  throw new ConfigError(`There is no step "${name}". ${advice}`);
 }
 
 /** The steps that `step` depends on, at any distance, in config order. */

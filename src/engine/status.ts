@@ -32,6 +32,10 @@ export interface ResolvedStep {
   run?: Run;
 }
 
+export function notRunYet(step: string): UserError {
+  return new UserError(`"${step}" has not run yet. Run "corpusmith run ${step}" first.`);
+}
+
 export async function resolveSteps(
   pipeline: Pipeline,
   project = new Project(pipeline.workDir),

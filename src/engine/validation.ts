@@ -25,6 +25,13 @@ function shown(value: unknown): string {
   return value === null ? "nothing" : JSON.stringify(value);
 }
 
+function typeAdvice(expected: string, found: unknown): string {
+  // YAML reads a template that starts with {{ as a mapping.
+  const isTemplate = isPlainObject(found) && Object.keys(found)[0]?.startsWith("{");
+  if (expected === "string" && (typeof found !== "object" || isTemplate)) return " Put it in quotes.";
+  return expected === "array" && typeof found === "string" ? " Put it in [ ]." : "";
+}
+
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return "this key is required.";
   switch (issue.code) {
@@ -35,10 +42,15 @@ function wording(issue: z.core.$ZodRawIssue): string | undefined {
     case "invalid_value":
       return `${shown(issue.input)} is not allowed. ${suggest(String(issue.input), issue.values.map(String))}`;
     case "invalid_type": {
-      const unquoted = issue.expected === "string" && typeof issue.input !== "object";
       const expected = TYPE_NAMES[issue.expected] ?? issue.expected;
-      return `expected ${expected}, found ${shown(issue.input)}.${unquoted ? " Put it in quotes." : ""}`;
+      return `expected ${expected}, found ${shown(issue.input)}.${typeAdvice(issue.expected, issue.input)}`;
     }
+    case "too_small":
+      if (issue.origin !== "number") return undefined;
+      return `expected ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}, found ${issue.input}.`;
+    case "too_big":
+      if (issue.origin !== "number") return undefined;
+      return `expected ${issue.inclusive ? "at most" : "less than"} ${issue.maximum}, found ${issue.input}.`;
     default:
       return undefined;
   }

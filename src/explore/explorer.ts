@@ -1,7 +1,7 @@
 /** The questions that the viewer and the report ask of a project. Requests and answers are plain data. */
 import * as z from "zod";
-import { openForReading } from "../engine/inspection.ts";
 import type { Pipeline } from "../engine/pipeline.ts";
+import { openForReading } from "../engine/reading.ts";
 import { withOptions } from "../engine/validation.ts";
 import type { Row } from "../sql/database.ts";
 import { type Trace, traceRow } from "../store/trace.ts";
@@ -49,11 +49,17 @@ export interface Explorer {
 export async function explore(load: () => Pipeline): Promise<Explorer> {
   const pipeline = load();
   const { database, close } = await openForReading(pipeline);
-  const shelf = new Shelf(database, pipeline, load);
+  let shelf: Shelf;
+  try {
+    shelf = new Shelf(database, pipeline, load);
+    await shelf.refresh();
+  } catch (error) {
+    close();
+    throw error;
+  }
   const scans = new Scans(shelf);
   // A connection runs one statement at a time.
-  let last: Promise<unknown> = shelf.refresh();
-  await last;
+  let last: Promise<unknown> = Promise.resolve();
   const inTurn =
     <Request, Answer>(schema: z.ZodType<Request>, answer: (request: Request) => Promise<Answer>) =>
     (given: unknown = {}): Promise<Answer> => {

@@ -1,18 +1,22 @@
-/** A project as it stands now. It notices new runs and an edited config, and reads nothing again until there are some. */
+/** A project as it stands now. A refresh reads the config again, and the runs only if the manifest has changed. */
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { type TaskStatus, taskStatuses } from "../engine/cluster/task-status.ts";
-import type { Pipeline } from "../engine/pipeline.ts";
-import { type ResolvedStep, resolveSteps } from "../engine/status.ts";
+import { type Pipeline, stepNamed } from "../engine/pipeline.ts";
+import { notRunYet, type ResolvedStep, resolveSteps } from "../engine/status.ts";
 import type { Database } from "../sql/database.ts";
 import { fileSignature } from "../store/digests.ts";
 import { Project, type Run } from "../store/project.ts";
 import { type Column, columnNamed } from "../store/record.ts";
-import type { Table } from "../store/table.ts";
+import { type Table, visibleColumns } from "../store/table.ts";
 import { UserError } from "../util/errors.ts";
 import { suggest } from "../util/suggest.ts";
 
 const SLURM_MS = 15_000;
+
+function manifestSignature({ workDir }: Pipeline): string {
+  return workDir + fileSignature(join(workDir, "manifest.json"));
+}
 
 export class Shelf {
   readonly threads = availableParallelism();
@@ -20,7 +24,7 @@ export class Shelf {
   steps: ResolvedStep[] = [];
   /** Why the config cannot be read now. The last one that could is shown. */
   problem?: string;
-  private manifestSignature?: string;
+  private signature: string;
   private slurm = { askedAt: 0, tasks: [] as TaskStatus[] };
 
   constructor(
@@ -28,6 +32,7 @@ export class Shelf {
     public pipeline: Pipeline,
     private readonly reload: () => Pipeline,
   ) {
+    this.signature = manifestSignature(pipeline);
     this.project = new Project(pipeline.workDir);
   }
 
@@ -38,10 +43,8 @@ export class Shelf {
       if (!(error instanceof UserError)) throw error;
       this.problem = error.message;
     }
-    const { workDir } = this.pipeline;
-    const signature = workDir + fileSignature(join(workDir, "manifest.json"));
-    if (signature !== this.manifestSignature)
-      [this.project, this.manifestSignature] = [new Project(workDir), signature];
+    const signature = manifestSignature(this.pipeline);
+    if (signature !== this.signature) [this.project, this.signature] = [new Project(this.pipeline.workDir), signature];
     this.steps = await resolveSteps(this.pipeline, this.project);
   }
 
@@ -60,17 +63,13 @@ export class Shelf {
   runOf(step: string): Run {
     const run = this.runs.find((each) => each.step === step);
     if (run) return run;
-    const names = this.steps.map(({ status }) => status.step);
-    throw new UserError(
-      names.includes(step)
-        ? `"${step}" has no rows to show yet. Run "corpusmith run ${step}" first.`
-        : `There is no step "${step}". ${suggest(step, names)}`,
-    );
+    throw notRunYet(stepNamed(this.pipeline, step).name);
   }
 }
 
 export function columnOf(table: Table, name: string): Column {
   const column = columnNamed(table, name);
-  if (!column) throw new UserError(`There is no column "${name}".`);
-  return column;
+  if (column) return column;
+  const names = visibleColumns(table).map((each) => each.name);
+  throw new UserError(`There is no column "${name}". ${suggest(name, names)}`);
 }
