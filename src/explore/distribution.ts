@@ -11,6 +11,8 @@ import { columnOf, type Shelf } from "./shelf.ts";
 const MOST_BINS = 60;
 /** So much at each end goes into the last bin, so that a few outliers do not squeeze the rest. */
 const TAIL = 0.001;
+/** Values that differ by less than this share of their size go into one bin: its edges would read alike. */
+const FINEST = 1e-10;
 const SAMPLED = 20_000;
 const ROWS_EACH_SIDE = 4;
 
@@ -75,9 +77,10 @@ export async function histogramOf(
   );
   const [low, median, high] = spread!.marks;
   const bins = Math.min(MOST_BINS, 10 + 2 * Math.sqrt(total));
-  const width = roundWidth(Math.max((high - low) / bins || Math.abs(low) / bins || 1, Number(spread!.isWhole)));
+  const least = Math.max(Math.abs(low) * FINEST, Number(spread!.isWhole));
+  const width = roundWidth(Math.max((high - low) / bins || Math.abs(low) / bins || 1, least));
   const start = Math.floor(low / width) * width;
-  const counts = Array.from({ length: Math.floor((high - start) / width + 1e-9) + 1 }, () => 0);
+  const counts = Array.from({ length: Math.floor(Math.max(0, high - start) / width + 1e-9) + 1 }, () => 0);
   const bin = `greatest(0, least(${counts.length - 1}, floor((value - '${start}'::DOUBLE) / '${width}'::DOUBLE + 1e-9)))`;
   const query = `SELECT ${bin}::INTEGER AS bin, count(*) AS rows FROM ${relation} GROUP BY 1`;
   for (const { bin, rows } of await database.rows<{ bin: number; rows: number }>(query)) counts[bin] = rows;

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { jsonLines, seededRandom, sentences, workspace } from "../../test/support.ts";
+import { jsonLines, runOn, seededRandom, sentences, workspace } from "../../test/support.ts";
 import { explore } from "./explorer.ts";
 
 test("over many shards and layers, pages, histograms and thresholds agree with SQL", async () => {
@@ -37,4 +37,29 @@ test("over many shards and layers, pages, histograms and thresholds agree with S
   const { kept, dropped } = await whole("sides", { column: "score_a", threshold: 0.25, keep: "max" });
   expect([kept.count]).toEqual(await column("SELECT count(*) FROM part WHERE score_a <= 0.25"));
   expect(dropped.rows).toEqual(await sql("FROM part WHERE score_a > 0.25 ORDER BY score_a LIMIT 4"));
+});
+
+async function explored(records) {
+  const { pipeline } = await runOn(records, [], {});
+  const { ask, close } = await explore(() => pipeline);
+  onTestFinished(close);
+  return ask;
+}
+
+test("a row with several operations counts once among all rows", async () => {
+  const ask = await explored([
+    { text: "a", operations: ["shuffle", "typo", "typo"], severity: "weak" },
+    { text: "b", operations: ["typo"], severity: "weak" },
+  ]);
+  const { counts } = await ask.operations({ step: "raw" });
+  expect(counts.map(({ operation, rows }) => [operation, rows])).toEqual([
+    ["shuffle", 1],
+    ["typo", 2],
+    [null, 2],
+  ]);
+});
+
+test("values that differ only by rounding go into one bin", async () => {
+  const ask = await explored([0.1 + 0.2, 0.3].map((score_a) => ({ text: "a", score_a })));
+  expect((await ask.histogram({ step: "raw", column: "score_a" })).counts).toEqual([2]);
 });

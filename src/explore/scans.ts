@@ -57,8 +57,11 @@ export class Scans {
           scan.rows += table.shardRows[shard]!;
         } while (performance.now() < deadline);
       }),
-    );
-    // Only now, so that one that failed, and lacks a shard, is not used again.
+    ).catch(async (error: unknown) => {
+      // It lacks a shard now, so it must not be used again.
+      await database.run(`DROP TABLE ${relation}`);
+      throw error;
+    });
     this.kept.set(name, scan);
     for (const [oldest, { relation }] of [...this.kept].slice(0, -KEPT_SCANS)) {
       this.kept.delete(oldest);

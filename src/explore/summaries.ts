@@ -8,7 +8,8 @@ import { columnOf, type Shelf } from "./shelf.ts";
 const CURVE_POINTS = 400;
 
 export interface Operations {
-  counts: { operation: string; severity: string | null; rows: number }[];
+  /** A null operation stands for all rows. That is not the sum of the others, since a row may have several. */
+  counts: { operation: string | null; severity: string | null; rows: number }[];
   share: number;
 }
 
@@ -18,7 +19,7 @@ export async function operationsOf(shelf: Shelf, scans: Scans, step: string): Pr
   const { relation, share } = await scans.advance({ table, reads, value: "{o: operations, s: severity}" });
   const counts = await shelf.database.rows<Operations["counts"][number]>(
     `SELECT operation, severity, sum(rows)::BIGINT AS rows
-     FROM (SELECT unnest(list_distinct(value.o)) AS operation, value.s AS severity, rows
+     FROM (SELECT unnest(list_append(list_distinct(value.o), NULL)) AS operation, value.s AS severity, rows
        FROM (SELECT value, count(*) AS rows FROM ${relation} GROUP BY 1))
      GROUP BY ALL ORDER BY ALL`,
   );

@@ -9,6 +9,7 @@ import { packagePath } from "../util/files.ts";
 import { isFromAnotherUser } from "./peer-user.ts";
 
 const USUAL_PORT = 4747;
+const PORT_PROBLEMS: Record<string, string> = { EADDRINUSE: "is in use", EACCES: "is not open to this user" };
 /** Any port, since an SSH tunnel may have another at its near end. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 const MOST_CHARACTERS = 50_000;
@@ -60,8 +61,9 @@ async function listen(server: Server, port?: number): Promise<void> {
   try {
     await once(server.listen(port ?? USUAL_PORT, "127.0.0.1"), "listening");
   } catch (error) {
-    if (errorCode(error) !== "EADDRINUSE") throw error;
-    if (port !== undefined) throw new UserError(`Port ${port} is in use. Name another with --port.`);
+    const problem = PORT_PROBLEMS[errorCode(error) ?? ""];
+    if (!problem) throw error;
+    if (port !== undefined) throw new UserError(`Port ${port} ${problem}. Name another with --port.`);
     await listen(server, 0);
   }
 }

@@ -1,5 +1,5 @@
 /** All that is on show is in the address after "#", so every view can be reloaded and gone back to. */
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Filter, StepOutline } from "../../index.ts";
 
 export type Route = Record<string, string | undefined>;
@@ -29,6 +29,7 @@ export function amend(route: Route, changes: Route): void {
 
 export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
+  // A plain effect waits for the first paint, and would miss a change made before it.
+  useLayoutEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   return Object.fromEntries(new URLSearchParams(hash.slice(1)));
 }

@@ -10,7 +10,7 @@ const [LINE, LANE] = [58, 16];
 const SHOWN_REASONS = 4;
 
 /** A step holds its lane until the last step that reads it, which may then take it over. */
-export function lanesOf(steps: Pick<StepOutline, "step" | "inputs">[]): number[] {
+function lanesOf(steps: Pick<StepOutline, "step" | "inputs">[]): number[] {
   const heldUntil: number[] = [];
   const lanes: number[] = [];
   for (const [index, { step, inputs }] of steps.entries()) {
@@ -136,7 +136,7 @@ export function Graph({ steps, link }: { steps: StepOutline[]; link?: Link }): V
   );
 }
 
-export function Tiles({ figures }: { figures: Record<string, string> }): VNode {
+function Tiles({ figures }: { figures: Record<string, string> }): VNode {
   return (
     <div class="tiles">
       {Object.entries(figures).map(([name, value]) => (

@@ -19,8 +19,10 @@ function bodyOf(row: Row, search?: string): { blocks: VNode[]; rest: [string, un
   const [document] = take("text") ?? [];
   const edits =
     Array.isArray(row.edits) && row.edits.every((edit) => typeof edit?.after === "string") && (row.edits as Edit[]);
+  const members =
+    Array.isArray(row.texts) && Array.isArray(row.methods) && rest.delete("texts") ? row.texts : undefined;
   if (document && edits && rest.delete("edits")) blocks.push(<Diff text={document.text} edits={edits} />);
-  else if (document && row.chosen !== document.text && !Array.isArray(row.texts))
+  else if (document && row.chosen !== document.text && !members)
     blocks.push(<Text text={document.text} search={search} />);
 
   const languages = [row.source_lang, row.target_lang] as (string | undefined)[];
@@ -29,8 +31,6 @@ function bodyOf(row: Row, search?: string): { blocks: VNode[]; rest: [string, un
     label: languages[at] ?? side.label,
     lang: languages[at],
   }));
-  const members =
-    Array.isArray(row.texts) && Array.isArray(row.methods) && rest.delete("texts") ? row.texts : undefined;
   const group = members?.map((text, at) => ({ label: asText((row.methods as unknown[])[at]), text: asText(text) }));
   const exchange = take("question", "answer") ?? take("prompt", "completion");
   if (exchange) blocks.push(<Chat turns={exchange} search={search} />);

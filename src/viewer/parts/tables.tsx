@@ -90,7 +90,7 @@ export function OperationTable({ counts, chosen, link }: OperationProps): VNode 
   const severities = SEVERITIES.filter((name) => counts.some(({ severity }) => severity === name));
   const cell = (operation?: string, severity?: string): VNode => {
     const own = counts.filter(
-      (each) => (!operation || each.operation === operation) && (!severity || each.severity === severity),
+      (each) => each.operation === (operation ?? null) && (!severity || each.severity === severity),
     );
     const isChosen = chosen && chosen.operation === operation && chosen.severity === severity;
     return (
@@ -108,7 +108,7 @@ export function OperationTable({ counts, chosen, link }: OperationProps): VNode 
             <th class="number">{name}</th>
           ))}
         </tr>
-        {[undefined, ...new Set(counts.map(({ operation }) => operation))].map((operation) => (
+        {[undefined, ...new Set(counts.flatMap(({ operation }) => operation ?? []))].map((operation) => (
           <tr>
             <td>
               <a href={link?.(operation)}>{operation?.replaceAll("_", " ") ?? <b>all</b>}</a>

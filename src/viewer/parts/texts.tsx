@@ -8,7 +8,7 @@ const CONTEXT_CHARACTERS = 160;
 const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/gu;
 
 /** By most of its letters. A browser goes by the first, which in Arabic news is often a Latin name. */
-export function directionOf(text: string): "rtl" | "ltr" {
+function directionOf(text: string): "rtl" | "ltr" {
   const letters = text.slice(0, 1000).replace(/\P{L}/gu, "");
   return 2 * (letters.match(RIGHT_TO_LEFT)?.length ?? 0) > letters.length ? "rtl" : "ltr";
 }
@@ -59,11 +59,10 @@ export function SideBySide({ sides, search }: { sides: Labelled[]; search?: stri
 /** The turns of a list of messages, in OpenAI's layout or ShareGPT's. */
 export function turnsIn(value: unknown): Labelled[] | undefined {
   if (!Array.isArray(value) || value.length === 0) return undefined;
-  const turns = value.map((turn) => ({
-    label: turn?.role ?? turn?.from,
-    text: asText(turn?.content ?? turn?.value ?? ""),
-  }));
-  return turns.every(({ label }) => typeof label === "string") ? turns : undefined;
+  const turns = value.map((turn) => ({ label: turn?.role ?? turn?.from, content: turn?.content ?? turn?.value }));
+  if (!turns.every(({ label }) => typeof label === "string") || turns.every(({ content }) => content == null))
+    return undefined;
+  return turns.map(({ label, content }) => ({ label, text: asText(content ?? "") }));
 }
 
 export function Chat({ turns, search }: { turns: Labelled[]; search?: string }): VNode {
