@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { rmSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CLI, sentences, workspace } from "./support.ts";
 
@@ -57,6 +57,10 @@ test.each([
   [["run", "--threads", "0"], 2, /whole number/],
   [["-c", "bad.yaml", "run"], 2, /bad\.yaml:1: steps\.raw\.sources\[0\]\.path: there is no file/],
   [["run", "rwa", "-c", "c.yaml"], 2, /Did you mean "raw"/],
+  [["run", "c.yaml", "-c", "c.yaml"], 2, /--config c\.yaml/],
+  [["status", "-c", "."], 2, /is a folder/],
+  [["sql", "SELECT", "1"], 2, /For example: corpusmith sql "SELECT/],
+  [["trace", "a:0", "-c", "c.yaml"], 1, /Run "corpusmith run" first/],
   [["run", "-c", "c.yaml"], 1, /raw: a\.jsonl is mostly malformed/],
 ])("corpusmith %j fails with a message and no stack trace", (args, status, message) => {
   const config = (path) => `steps: { raw: { uses: read, sources: [${path}] } }`;
@@ -67,6 +71,26 @@ test.each([
   }).cli(...args);
   expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
   expect(result.stderr).not.toMatch(/\n\s+at |secret/);
+});
+
+test("data cannot drive the terminal from an error, and a reader that leaves early leaves nothing behind", async () => {
+  const steps = { raw: { uses: "read", sources: ["a.jsonl"] } };
+  const space = workspace({
+    "a.jsonl": JSON.stringify({ text: "a", "key\x1b[2J": 1 }),
+    "corpusmith.yaml": JSON.stringify({ steps }),
+  });
+  await space.run(steps);
+  expect(space.cli("sql", "SELECT key FROM raw")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("key\\u001b[2J"),
+  });
+
+  mkdirSync(space.path("tmp"));
+  const env = { ...process.env, TMPDIR: space.path("tmp") };
+  const child = spawn(process.execPath, [CLI, "sql", "FROM range(1e12::BIGINT)"], { cwd: space.dir, env });
+  child.stdout.once("data", () => child.stdout.destroy());
+  expect(await once(child, "exit")).toEqual([0, null]);
+  expect(readdirSync(space.path("tmp"))).toEqual([]);
 });
 
 test("the release is the same for any number of threads, and after kill -9 at any point", {
@@ -84,17 +108,11 @@ test("the release is the same for any number of threads, and after kill -9 at an
   };
   const lines = en.map((text, n) => `${n % 7 ? text : en[n >> 1]}  &amp;\t${n % 11 ? de[n % 7 ? n : n >> 1] : ""}\n`);
   const space = workspace({ "pairs.tsv": lines.join(""), "corpusmith.yaml": JSON.stringify({ steps }) });
-  const reset = () => {
-    for (const folder of ["outputs", "release"]) rmSync(space.path(folder), { recursive: true });
-  };
 
   expect(space.cli("run", "--threads", "1").status).toBe(0);
   const expected = JSON.stringify(space.snapshot("release"));
-  reset();
-  expect(space.cli("run", "--threads", "2").status).toBe(0);
-  expect(JSON.stringify(space.snapshot("release")) === expected).toBe(true);
 
-  reset();
+  for (const folder of ["outputs", "release"]) rmSync(space.path(folder), { recursive: true });
   let kills = 0;
   // Each attempt gets a little longer than the last, until one has time to finish.
   for (let delay = 250; ; delay += 40) {

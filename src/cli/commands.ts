@@ -13,7 +13,8 @@ export function init(_options: Options, recipe?: string, folder?: string): void 
     return;
   }
   console.log(corpusmith.init(recipe, folder).join("\n"));
-  console.error(`Next: ${folder ? `cd ${folder} && ` : ""}corpusmith run`);
+  const typed = folder && /[^\w./-]/.test(folder) ? `"${folder}"` : folder;
+  console.error(`Next: ${typed ? `cd ${typed} && ` : ""}corpusmith run`);
 }
 
 export async function verify(options: Options): Promise<void> {
@@ -36,7 +37,7 @@ export async function score(options: Options, model: string, file?: string): Pro
       const lines = (await scorer.score(texts)).map((value, at) =>
         options.json ? JSON.stringify({ score: value, text: texts[at] }) : (value ?? ""),
       );
-      await write(lines.map((line) => `${line}\n`).join(""));
+      if (!(await write(lines.map((line) => `${line}\n`).join("")))) return;
     }
   } finally {
     await scorer.close();

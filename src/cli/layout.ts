@@ -2,14 +2,13 @@
 import { stringify } from "lossless-json";
 import type { Counts } from "../util/collections.ts";
 import { formatCount } from "../util/units.ts";
+import { printable } from "./printable.ts";
 
-/** A value on one line. Control characters are shown, not sent, so data cannot drive the terminal. */
+/** A value on one line. */
 export function cell(value: unknown, width = Infinity): string {
   const text = typeof value === "string" ? value : (stringify(value) ?? "");
   const cut = text.length > width ? `${text.slice(0, width - 1).toWellFormed()}…` : text;
-  return cut.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e]/gu, (character) =>
-    character === "\n" ? "\\n" : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return printable(cut).replaceAll("\n", "\\n");
 }
 
 /** Lines up columns. Those that hold only numbers are set to the right. */

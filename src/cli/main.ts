@@ -1,9 +1,10 @@
 #!/usr/bin/env node
 /** The command line. It only parses arguments: each command's code is loaded when it is called, so --help is quick. */
-import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { ConfigError, errorCode, Interrupted, messageOf, UserError } from "../util/errors.ts";
+import { errorCode } from "../util/errors.ts";
 import type * as Commands from "./commands.ts";
+import { reportFailure } from "./failure.ts";
 
 function wholeNumber(least: number, most = Infinity): (text: string) => number {
   return (text) => {
@@ -21,8 +22,22 @@ const program = new Command("corpusmith")
   .addHelpText("after", "\nTo start: corpusmith init quick-start demo && cd demo && corpusmith run")
   .exitOverride();
 
+/** Shown under a command's help. The first is also shown after a mistake in its arguments. */
+const EXAMPLES: Partial<Record<keyof typeof Commands, string[]>> = {
+  init: ["quick-start demo"],
+  run: ["--limit 100", "filtered -c other.yaml"],
+  show: ["filtered --rejected"],
+  sql: ['"SELECT reason, count(*) FROM filtered_rejected GROUP BY reason"'],
+  trace: ["phrases:7"],
+  score: ["my-scorer sentences.txt"],
+};
+
 function command(name: keyof typeof Commands, usage: string, description: string, hidden = false): Command {
   const added = program.command(`${name} ${usage}`.trim(), { hidden }).description(description);
+  const examples = EXAMPLES[name]?.map((operands) => `corpusmith ${name} ${operands}`);
+  const help = `(Run "corpusmith ${name} --help" for usage.)`;
+  added.showHelpAfterError(examples ? `For example: ${examples[0]}\n${help}` : help);
+  if (examples) added.addHelpText("after", ["\nFor example:", ...examples].join("\n  "));
   return added.action(async () => {
     const commands = await import("./commands.ts");
     const action: (options: object, ...operands: string[]) => unknown = commands[name];
@@ -82,31 +97,11 @@ command("task", "<file> <phase> <index>", "one task of a job", true).option(
   wholeNumber(1),
 );
 
-function fail(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  if (error instanceof Interrupted) {
-    console.error(error.message);
-    return 130;
-  }
-  if (/no space left on device|disk quota exceeded/i.test(messageOf(error))) {
-    console.error(
-      `error: The disk is full. Make room ("corpusmith gc" may help), and run again to resume. ${messageOf(error)}`,
-    );
-    return 1;
-  }
-  // An error from the system, such as a full disk, is no bug of ours, and its message says enough.
-  const isExplained = error instanceof UserError || (error as NodeJS.ErrnoException | undefined)?.syscall !== undefined;
-  console.error(
-    isExplained
-      ? `error: ${messageOf(error)}`
-      : `This is a bug in corpusmith. Please report it.\n${(error as Error)?.stack ?? error}`,
-  );
-  return error instanceof ConfigError ? 2 : 1;
-}
-
 // A reader such as "head" may close the pipe early.
-process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? 0 : fail(error)));
+process.stdout.on("error", (error) => {
+  if (errorCode(error) !== "EPIPE") process.exit(reportFailure(error));
+});
 
 await program.parseAsync().catch((error: unknown) => {
-  process.exitCode = fail(error);
+  process.exitCode = reportFailure(error);
 });

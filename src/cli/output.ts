@@ -1,11 +1,12 @@
 /** What the commands share. Results go to standard output, all else to standard error. */
-import { once } from "node:events";
 import { stringify } from "lossless-json";
+import { printable } from "./printable.ts";
 
 export interface Options {
   config?: string;
   json?: boolean;
   dryRun?: boolean;
+  journal?: boolean;
   limit?: number;
   threads?: number;
   refresh?: boolean;
@@ -22,9 +23,10 @@ export interface Options {
 export const onWarning = (message: string): void => console.error(`note: ${message}`);
 
 export function print(options: Options, result: unknown, text: () => string): void {
-  console.log(options.json ? stringify(result, null, 2) : text());
+  console.log(options.json ? stringify(result, null, 2) : printable(text()));
 }
 
-export async function write(text: string): Promise<void> {
-  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+/** False once the reader has gone, as "head" does when it has enough. */
+export function write(text: string): Promise<boolean> {
+  return new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
 }

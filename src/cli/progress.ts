@@ -13,7 +13,7 @@ function summary({ step, report, partial }: Run): string {
   const pending = report.pending ? `, ${formatCount(report.pending)} pending` : "";
   const cost = report.cost > 0 ? `, ${formatCost(report.cost)}` : "";
   const lines = [
-    `${step}: ${formatCount(report.kept)} rows${rejected}${pending} in ${formatSeconds(report.seconds)}${cost}${partial ? " [partial]" : ""}`,
+    `${step}: ${plural(report.kept, "row")}${rejected}${pending} in ${formatSeconds(report.seconds)}${cost}${partial ? " [partial]" : ""}`,
   ];
   return [...lines, ...report.notes.map((note) => `  ${cell(note)}`)].join("\n");
 }

@@ -10,8 +10,11 @@ function someOf(ids: string[]): string {
   return ids.slice(0, 5).join(", ") + (ids.length > 5 ? `, and ${formatCount(ids.length - 5)} more` : "");
 }
 
-export async function show(options: Options, step: string): Promise<void> {
-  const shown = await corpusmith.overview(corpusmith.loadPipeline(options.config), step, { ...options, onWarning });
+export async function show(options: Options, view: string): Promise<void> {
+  const step = view.replace(/_rejected$/, "");
+  const rejected = options.rejected || step !== view;
+  const pipeline = corpusmith.loadPipeline(options.config);
+  const shown = await corpusmith.overview(pipeline, step, { rejected, rows: options.rows, onWarning });
   print(options, shown, () => {
     const { report } = shown;
     const number = (value?: number | null): string =>
@@ -29,7 +32,7 @@ export async function show(options: Options, step: string): Promise<void> {
       ...report.notes,
     ];
     return [
-      [`${step}: ${plural(shown.rows, options.rejected ? "reject" : "row")}`, ...facts].filter(Boolean).join("\n"),
+      [`${step}: ${plural(shown.rows, rejected ? "reject" : "row")}`, ...facts].filter(Boolean).join("\n"),
       `${aligned([["column", "type", "nulls", "min", "mean", "max"], ...schema])}\n(For text, min, mean and max are of its length.)`,
       ...shown.first.map((row) =>
         aligned(
@@ -47,18 +50,19 @@ export async function sql(options: Options, query: string): Promise<void> {
     const header = columns.map(({ name }) => cell(name));
     const width = process.stdout.isTTY ? 80 : Infinity;
     let count = 0;
+    const asJson = (batch: string[]): string => `${count > 0 ? "," : "["}\n${batch.join(",\n")}`;
+    const asTable = (batch: string[]): string => {
+      const rows = batch
+        .map((line) => parse(line) as corpusmith.Row)
+        .map((row) => columns.map(({ name }) => cell(row[name] ?? "", width)));
+      return `${aligned(count > 0 ? rows : [header, ...rows])}\n`;
+    };
     for await (const batch of json) {
-      if (options.json) await write(`${count > 0 ? "," : "["}\n${batch.join(",\n")}`);
-      else {
-        const rows = batch
-          .map((line) => parse(line) as corpusmith.Row)
-          .map((row) => columns.map(({ name }) => cell(row[name] ?? "", width)));
-        await write(`${aligned(count > 0 ? rows : [header, ...rows])}\n`);
-      }
+      if (!(await write(options.json ? asJson(batch) : asTable(batch)))) return;
       count += batch.length;
     }
     if (options.json) await write(count > 0 ? "\n]\n" : "[]\n");
-    else if (count === 0) await write(`${aligned([header])}\n`);
+    else if (count === 0) await write(asTable([]));
   };
   await corpusmith.query(corpusmith.loadPipeline(options.config), query, printAnswer, { onWarning });
 }
@@ -70,7 +74,7 @@ export async function trace(options: Options, id: string): Promise<void> {
     const origin = traced.fates[0]?.row ?? {};
     const facts = {
       id,
-      source: origin.source_file ?? origin.url,
+      source: origin.source_file ?? origin.url ?? origin.file,
       dataset: own.dataset,
       upstream_id: own.upstream_id,
       license: own.license,

@@ -44,6 +44,11 @@ export async function task(options: Options, file: string, phase: string, index:
 export async function run(options: Options, named?: string): Promise<void> {
   const step = options.round === undefined ? named : corpusmith.roundStep(options.round);
   const pipeline = corpusmith.loadPipeline(options.config);
+  if (options.round !== undefined && !pipeline.steps.some(({ name }) => name === step)) {
+    throw new corpusmith.ConfigError(
+      `There is no round "${options.round}" under "data_gen_procedures". To run up to a step: corpusmith run STEP`,
+    );
+  }
   const { limit, threads, refresh, retryFailed, wait } = options;
   if (options.on === "slurm") return runOnSlurm(pipeline, { ...options, step });
   if (options.dryRun) {
