@@ -55,6 +55,6 @@ export async function doctor(options: Options): Promise<void> {
 
 export async function gc(options: Options): Promise<void> {
   const collected = await corpusmith.gc(corpusmith.loadPipeline(options.config), options);
-  const total = `${options.dryRun ? "Would remove" : "Removed"} ${plural(collected.removed.length, "unused run")}, ${formatBytes(collected.bytes)}.`;
+  const total = `${options.dryRun ? "Would remove" : "Removed"} ${plural(collected.removed.length, "unused folder")}, ${formatBytes(collected.bytes)}.`;
   print(options, collected, () => [...collected.removed, total].join("\n"));
 }

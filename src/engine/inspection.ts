@@ -82,7 +82,7 @@ export async function verify(pipeline: Pipeline): Promise<{ runs: number; findin
   };
 }
 
-/** Removes unfinished work, and the runs that the config neither resolves to nor last made. */
+/** Removes unfinished work, and the runs that the config neither resolves to nor last made, with their models and indexes. */
 export async function gc(
   pipeline: Pipeline,
   options: { dryRun?: boolean; journal?: boolean } = {},
@@ -93,10 +93,13 @@ export async function gc(
     const project = new Project(pipeline.workDir);
     const resolved = await resolveSteps(pipeline, project);
     const roots = resolved.flatMap(({ status, current }) => [current?.id, project.manifest.steps[status.step]]);
+    const unfinished = pipeline.steps
+      .filter((_, index) => !resolved[index]!.current)
+      .map(({ name, settings }) => ({ name, settings }));
     return collectGarbage(
       project,
       roots.filter((id) => id !== undefined),
-      options,
+      { ...options, unfinished },
     );
   } finally {
     lock.release();

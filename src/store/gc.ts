@@ -24,8 +24,7 @@ export interface CollectOptions {
   dryRun?: boolean;
   /** Removes the journal too. */
   journal?: boolean;
-  /** Without it, nothing says which models and indexes are still to be used, so they all stay. */
-  unfinished?: readonly UnfinishedStep[];
+  unfinished: readonly UnfinishedStep[];
 }
 
 /** Only what we named is ever removed, since `work_dir` may be a folder that holds the user's files too. */
@@ -73,14 +72,14 @@ function unusedModelsAndIndexes(
 export function collectGarbage(
   project: Project,
   roots: readonly string[],
-  { dryRun, journal, unfinished }: CollectOptions = {},
+  { dryRun, journal, unfinished }: CollectOptions,
 ): Collected {
   const { manifest, workDir } = project;
   const needed = neededRuns(project, roots);
   const removed = [
     ...foldersIn(workDir, "runs", (name) => needed.has(name)),
     ...foldersIn(workDir, "staging"),
-    ...(unfinished ? unusedModelsAndIndexes(project, needed, unfinished) : []),
+    ...unusedModelsAndIndexes(project, needed, unfinished),
     ...(journal ? foldersIn(workDir, JOURNAL_DIR) : []),
   ];
   const bytes = sum(removed.map((folder) => folderBytes(join(workDir, folder))));

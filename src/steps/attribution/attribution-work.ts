@@ -1,5 +1,5 @@
 /** Attribution as journaled work: a request is a document, and its result is its scores for every set. */
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { PlannedFile } from "../../engine/publish.ts";
 import type { CostlyWork, JournaledContext } from "../../engine/step.ts";
 import { type Example, exampleReader, isRefusal } from "./examples.ts";
@@ -43,6 +43,8 @@ export async function attributionWork(context: JournaledContext<ModelSettings>):
   const { sets, job } = setup;
   context.finding("device", job.device.provider);
   context.finding("precision", job.device.precision);
+  // gc keeps the folders that a run names.
+  context.finding("index", basename(setup.indexFolder));
   context.finding("max_tokens", job.maxTokens);
   context.finding("modules", job.modules.length);
   context.finding("values_per_gradient", job.modules.length * projection_dim ** 2);

@@ -7,6 +7,7 @@ import { Model } from "../../nn/model.ts";
 import { openDevice } from "../../nn/runtime/device.ts";
 import { Tokenizer } from "../../nn/tokenizer.ts";
 import { fetchRows } from "../../sql/transfer.ts";
+import { INDEX_DIR } from "../../store/gc.ts";
 import { ROW_KEY } from "../../store/record.ts";
 import { tableDigest } from "../../store/table.ts";
 import { SettingError } from "../../util/errors.ts";
@@ -21,7 +22,6 @@ import { type Layout, requireRoomForMoments } from "./trackstar.ts";
 
 /** Raise it whenever an example's feature changes, so that no stored one is used again. */
 const FEATURE_VERSION = 1;
-const INDEX_DIR = "index";
 
 export interface Setup {
   job: Job;
