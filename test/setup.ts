@@ -25,5 +25,4 @@ Object.assign(process.env, {
   ANTHROPIC_API_KEY: "dummy-secret-key",
   GEMINI_API_KEY: "dummy-secret-key",
   GOOGLE_OAUTH_ACCESS_TOKEN: "dummy-secret-key",
-  no_proxy: "127.0.0.1",
 });

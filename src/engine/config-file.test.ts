@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { workspace } from "../../test/support.ts";
 import { loadPipeline } from "../index.ts";
+import { readConfigFile } from "./config-file.ts";
 
 test.each([
   ["\tb: { uses: dedup }", "Indent with spaces."],
@@ -16,4 +17,13 @@ test.each([
 ])("the mistake %j says what to do", (lines, advice) => {
   const space = workspace({ "c.yaml": `steps:\n  raw: { uses: read, sources: [a.txt] }\n${lines}\n` });
   expect(() => loadPipeline(space.path("c.yaml"))).toThrow(advice);
+});
+
+test("digits that a number would lose stay text, and CRLF changes no text", () => {
+  const space = workspace({
+    "a.yaml": "[007, 0, 0.5, 70, 12345678901234567890, no]",
+    "a.toml": 'prompt = """\r\none\r\ntwo"""\r\n',
+  });
+  expect(readConfigFile(space.path("a.yaml")).data).toEqual(["007", 0, 0.5, 70, "12345678901234567890", "no"]);
+  expect(readConfigFile(space.path("a.toml")).data).toEqual({ prompt: "one\ntwo" });
 });

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { parse as parseToml, TomlError } from "smol-toml";
-import { type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type ScalarTag } from "yaml";
 import { decodeText } from "../formats/encoding.ts";
 import { ConfigError, errorCode, type KeyPath, messageOf } from "../util/errors.ts";
 
@@ -18,6 +18,14 @@ const YAML_ADVICE: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: "Put a pattern or a path with backslashes in single quotes.",
 };
 
+/** As numbers, 007 and a long id would lose digits. */
+const DIGITS_AS_TEXT: ScalarTag = {
+  tag: "tag:yaml.org,2002:str",
+  default: true,
+  test: /^(0\d+|\d{16,})$/,
+  resolve: (text) => text,
+};
+
 export interface ConfigSource {
   data: unknown;
   /** Where a key is, as "file:line". A key that is absent gives the place of its nearest parent. */
@@ -26,7 +34,13 @@ export interface ConfigSource {
 
 function fromYaml(file: string, text: string): ConfigSource {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
+  const document = parseDocument(text, {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+    logLevel: "error",
+    customTags: (tags) => [DIGITS_AS_TEXT, ...tags],
+  });
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const [error] = document.errors;
   if (error?.code === "MULTIPLE_DOCS")
@@ -106,7 +120,7 @@ function whyUnreadable(file: string, error: unknown): string {
 export function readConfigFile(file: string): ConfigSource {
   let text: string;
   try {
-    text = decodeText(readFileSync(file), file).replace(/\r(?!\n)/g, "\n");
+    text = decodeText(readFileSync(file), file).replace(/\r\n?/g, "\n");
   } catch (error) {
     throw new ConfigError(whyUnreadable(file, error));
   }

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import { WEIGHTS_FILE, WEIGHTS_INDEX, weightFiles } from "../nn/checkpoint/safetensors.ts";
 import { lacksPoolingFile, POOLING_FOLDER, SENTENCE_MODEL_FILES } from "../nn/inference/sentence-model.ts";
-import { CONFIG_FILE, readConfig } from "../nn/model.ts";
+import { CONFIG_FILE, type Model, readConfig } from "../nn/model.ts";
 import { architectureOf } from "../nn/models/registry.ts";
 import { TOKENIZER_FILE, TOKENIZER_FILES } from "../nn/tokenizer-files.ts";
 import { fetchModelFile, listModel, resolveRevision, snapshotDir } from "../remote/hub-cache.ts";
@@ -135,4 +135,12 @@ export async function modelFolder(context: Context & Pick<TableContext<unknown>,
     done += file.size ?? 0;
   }
   return snapshot;
+}
+
+/** The `max_tokens` that was set or, failing that, the least of the model's limit and `defaults`. */
+export function tokenLimit(wanted: number | undefined, { architecture }: Model, ...defaults: number[]): number {
+  const { maxPositions } = architecture;
+  if ((wanted ?? 0) > maxPositions)
+    throw new SettingError(["max_tokens"], `the model takes at most ${maxPositions} tokens.`);
+  return wanted ?? Math.min(maxPositions, ...defaults);
 }

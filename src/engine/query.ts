@@ -18,9 +18,8 @@ export interface Answer {
 }
 
 /** DuckDB's reason for refusing a query, with what to do about it. */
-function explainRefusal({ summary }: QueryError, sql: string, steps: ResolvedStep[]): UserError {
+function explainRefusal({ summary, missingTable: table }: QueryError, sql: string, steps: ResolvedStep[]): UserError {
   const names = steps.map(({ status }) => status.step);
-  const [, table] = /^Catalog Error: Table with name "?(.*?)"? does not exist/.exec(summary) ?? [];
   if (table !== undefined) {
     const unrun = steps.find(({ run, status }) => !run && mentions(table, status.step));
     if (unrun) return notRunYet(unrun.status.step);

@@ -36,7 +36,10 @@ let agent: Dispatcher | undefined;
 
 export async function newAgent(timeoutSeconds: number): Promise<Dispatcher> {
   const { EnvHttpProxyAgent } = await import("undici");
+  const exempt = process.env.no_proxy ?? process.env.NO_PROXY ?? "";
   return new EnvHttpProxyAgent({
+    // A proxy cannot reach a server on this machine, and should not see what is meant for it.
+    noProxy: exempt === "*" ? exempt : `${exempt},localhost,127.0.0.1,[::1]`,
     headersTimeout: 1000 * timeoutSeconds,
     bodyTimeout: 1000 * Math.max(120, timeoutSeconds),
   });

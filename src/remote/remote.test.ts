@@ -4,6 +4,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, test, vi } from "vitest";
 import { serve } from "../../test/http-server.ts";
 import { documents, jsonLines, sentences, workspace, zip } from "../../test/support.ts";
+import { newAgent } from "./http.ts";
 
 function project() {
   const space = workspace();
@@ -15,6 +16,15 @@ function project() {
 }
 
 const texts = (result) => result.column("SELECT text FROM raw");
+
+test("a server on this machine is reached without the proxy", async () => {
+  const [proxy, server] = [await serve(({ send }) => send(502, "")), await serve(({ send }) => send(200, "here"))];
+  for (const [name, value] of Object.entries({ http_proxy: proxy.origin, no_proxy: "" })) vi.stubEnv(name, value);
+  const agent = await newAgent(2);
+  const { body } = await agent.request({ origin: server.origin, path: "/", method: "GET" });
+  expect(await body.text()).toBe("here");
+  await agent.close();
+});
 
 describe("a URL", () => {
   const LINES = sentences(3000);
@@ -254,6 +264,14 @@ describe("OPUS", () => {
     });
     vi.stubEnv("OPUS_API_URL", `${server.origin}/opusapi/`);
   }
+
+  test("a known corpus lends its licence to no other path of the source", async () => {
+    await opus();
+    const space = project();
+    space.write("mine.tsv", "Mine\tKayga\n");
+    const result = await space.read({ path: ["opus://ParaCrawl", "mine.tsv"] }, ["en", "so"]);
+    expect(await result.column("SELECT license FROM raw")).toEqual(["CC0-1.0", "unknown"]);
+  });
 
   test.each([
     ["opus://paracrawl", { dataset: "paracrawl", license: "CC0-1.0", target_text: "v9" }],

@@ -32,6 +32,10 @@ export class QueryError extends UserError {
     return this.message.split("\n\nLINE")[0]!;
   }
 
+  get missingTable(): string | undefined {
+    return /^Catalog Error: Table with name "?(.*?)"? does not exist/.exec(this.message)?.[1];
+  }
+
   private static withoutData(message: string): string {
     if (message.startsWith("Out of Memory")) {
       return `${message.split("\n")[0]}. Raise "memory" at the top of the config, for example "memory: 8GB".`;

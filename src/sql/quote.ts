@@ -28,12 +28,18 @@ export function isNumeric({ type }: TypedColumn): boolean {
   return /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\))$/.test(type);
 }
 
-/** One JSON object for a row. JSON has no NaN or infinity, so those become null. */
+/** JSON has no NaN or infinity, so those become null. */
+function finite({ name, type }: TypedColumn): string {
+  const column = identifier(name);
+  if (type === "DOUBLE" || type === "FLOAT") return `CASE WHEN isfinite(${column}) THEN ${column} END`;
+  if (!/\b(DOUBLE|FLOAT)\b/.test(type)) return column;
+  // Inside a list or a struct, they are the bare words. Each gets a mark, as does each string, whose mark is then removed.
+  const json = `to_json(${column})::VARCHAR`;
+  const marked = `regexp_replace(${json}, '("(?:[^"\\\\]|\\\\.)*")|NaN|-?Infinity', '\\1' || chr(1), 'g')`;
+  return `replace(replace(${marked}, '"' || chr(1), '"'), chr(1), 'null')::JSON`;
+}
+
 export function jsonObjectOf(columns: readonly TypedColumn[]): string {
-  const entries = columns.map(({ name, type }) => {
-    const column = identifier(name);
-    const value = type === "DOUBLE" || type === "FLOAT" ? `CASE WHEN isfinite(${column}) THEN ${column} END` : column;
-    return `${literal(name)}, ${value}`;
-  });
+  const entries = columns.map((column) => `${literal(column.name)}, ${finite(column)}`);
   return `json_object(${entries.join(", ")})::VARCHAR`;
 }

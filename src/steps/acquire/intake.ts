@@ -111,8 +111,8 @@ export class Intake {
     this.rejects.push({
       id: `${dataset}:unread-${this.rejected++}`,
       dataset,
-      // An empty row is padding, and must not move the rows after it.
-      position: fault.reason === "empty_row" ? this.position : this.position++,
+      // Padding must not move the rows after it.
+      position: ["empty_row", "title_row"].includes(fault.reason) ? this.position : this.position++,
       file,
       line,
       reason: fault.reason,

@@ -14,6 +14,8 @@ export interface Parcel {
   /** For Moses, the source side then the target side. */
   files: InputFile[];
   lineage?: InputFile;
+  /** Which of the source's paths it came from. */
+  origin: number;
   /** What the README of an OPUS archive says. */
   license?: string;
 }
@@ -100,6 +102,7 @@ export async function parcelsOf(
       opened.at(-1)!.push(...(await openInputFiles(path, name, below, cleanup, source.sheet)));
   }
   const all = opened.flat();
+  const origins = new Map(opened.flatMap((files, origin) => files.map((file) => [file, origin])));
   const sidecars = new Map(all.filter(({ name }) => name.endsWith(LINEAGE_SUFFIX)).map((file) => [stemOf(file), file]));
   const isCompanion = (file: InputFile): boolean => file.isFound && COMPANION.test(posix.basename(file.name));
   // In a folder of documents, a README is one of them.
@@ -111,7 +114,7 @@ export async function parcelsOf(
     !file.name.endsWith(LINEAGE_SUFFIX) && (holdsDocuments || !isCompanion(file));
   const parcel = (format: Format, files: InputFile[]): Parcel => {
     const lineage = ["moses", "tsv", "lines", "text"].includes(format) ? sidecars.get(stemOf(files[0]!)) : undefined;
-    return { format: lineage && format === "text" ? "lines" : format, files, lineage };
+    return { format: lineage && format === "text" ? "lines" : format, files, lineage, origin: origins.get(files[0]!)! };
   };
 
   const named = pathsByLanguage(source);

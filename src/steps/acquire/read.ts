@@ -74,15 +74,15 @@ function provenanceFor(
   const keepsPlaces =
     languages.length < 2 &&
     parcels.some(({ format, files }) => isDocument(format) || (format === "json" && files[0]!.isFound));
-  return ({ files, license }) => {
+  return ({ files, license, origin }) => {
     const { below, plainName } = files[0]!;
-    const known = knownCorpus(source.name, pathsOf(source)[0]!, plainName);
+    const known = knownCorpus(source.name, pathsOf(source)[origin]!, plainName);
     if (known && !source.license) note(`"${dataset}" is known as ${known.name}, whose licence is ${known.license}.`);
     return {
       ...placed,
       dataset,
       file: files.map(({ name }) => name).join(" + "),
-      license: source.license ?? known?.license ?? license ?? located[0]!.listing?.license,
+      license: source.license ?? known?.license ?? license ?? located[origin]!.listing?.license,
       repair: known?.repair,
       place: keepsPlaces ? { source_file: below, source_dir: posix.dirname(below).replace(/^\.$/, "") } : undefined,
       note,

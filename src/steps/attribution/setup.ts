@@ -1,7 +1,7 @@
 /** All that is settled before the model runs, so that a mistake costs seconds. */
 import { join } from "node:path";
 import { randomDrawSql } from "../../engine/fit.ts";
-import { modelFolder, modelIdentity } from "../../engine/model-setting.ts";
+import { modelFolder, modelIdentity, tokenLimit } from "../../engine/model-setting.ts";
 import type { JournaledContext } from "../../engine/step.ts";
 import { Model } from "../../nn/model.ts";
 import { openDevice } from "../../nn/runtime/device.ts";
@@ -49,14 +49,6 @@ async function drawSample(context: Context, { reads, read }: ExampleReader, size
   return examples.filter((example): example is Example => !isRefusal(example));
 }
 
-function maxTokensOf({ max_tokens }: ModelSettings, model: Model, tokenizer: Tokenizer): number {
-  const { maxPositions } = model.architecture;
-  if (max_tokens === undefined) return Math.min(DEFAULT_MAX_TOKENS, maxPositions, tokenizer.maxLength);
-  if (max_tokens > maxPositions)
-    throw new SettingError(["max_tokens"], `the model takes at most ${maxPositions} tokens.`);
-  return max_tokens;
-}
-
 export async function setUp(context: Context, documents: ExampleReader): Promise<Setup> {
   const { settings, threads, limit } = context;
   // The job that gathers the results runs no model, and has no GPU.
@@ -67,7 +59,7 @@ export async function setUp(context: Context, documents: ExampleReader): Promise
   const folder = await modelFolder(context);
   const [model, tokenizer] = await Promise.all([Model.open(folder), Tokenizer.open(folder)]);
   if (!model.architecture.head) throw new SettingError(["model"], "this needs a model that predicts the next token.");
-  const maxTokens = maxTokensOf(settings, model, tokenizer);
+  const maxTokens = tokenLimit(settings.max_tokens, model, DEFAULT_MAX_TOKENS, tokenizer.maxLength);
   const modules = chooseModules(model, settings);
   const layout = { modules: modules.length, size: settings.projection_dim ** 2, threads };
   const encodeExample: Encode = (example) => encode(tokenizer, example, maxTokens);

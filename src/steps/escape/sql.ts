@@ -9,6 +9,7 @@ import { columnNamed, HIDDEN_PREFIX, hasLineage, LINEAGE, LINEAGE_COLUMNS, ROW_K
 import { DETAIL, REASON, type Table } from "../../store/table.ts";
 import { createViews, mentions, userQuery } from "../../store/views.ts";
 import { SettingError } from "../../util/errors.ts";
+import { suggest } from "../../util/suggest.ts";
 import { plural } from "../../util/units.ts";
 
 export const settings = z.strictObject({
@@ -109,7 +110,13 @@ which can be shown, queried and exported.`,
       try {
         await connection.run(`CREATE OR REPLACE TABLE _cs_answer AS FROM ${userQuery(context.settings.query)}`);
       } catch (error) {
-        throw error instanceof QueryError ? new SettingError(["query"], error.summary) : error;
+        if (!(error instanceof QueryError)) throw error;
+        const earlier = context.stepNames.slice(0, context.stepNames.indexOf(context.name));
+        const { missingTable: name, summary } = error;
+        throw new SettingError(
+          ["query"],
+          name ? `there is no step "${name}" above. ${suggest(name, earlier)}` : summary,
+        );
       } finally {
         await connection.run(`SET threads = ${context.threads}`);
       }

@@ -1,9 +1,9 @@
 /** Loads the labelled sets, and settles the role of each. */
 import { relative } from "node:path";
-import { isDynamicPattern } from "tinyglobby";
 import type { PlanContext } from "../../engine/step.ts";
 import { labelledFiles, labelledRecords, publishedRole, readLabelledSet } from "../../formats/labelled/labelled-set.ts";
 import type { Item, Role } from "../../formats/labelled/layouts.ts";
+import { lastPlainSegment } from "../../formats/paths.ts";
 import type { Located } from "../../formats/records.ts";
 import { tableDigest } from "../../store/table.ts";
 import { SettingError } from "../../util/errors.ts";
@@ -44,10 +44,8 @@ async function* stepRecords({ database, project, runOf }: EvaluateContext, step:
   }
 }
 
-/** From the last part of the path that is a name, and no pattern. */
 function nameOf(path: string, layout?: string): string {
-  const stems = path.split("/").map((part) => part.replace(/\..*/, "").toLowerCase());
-  const stem = stems.findLast((each) => each !== "" && !isDynamicPattern(each)) ?? layout ?? "set";
+  const stem = (lastPlainSegment(path) ?? layout ?? "set").replace(/(?<=.)\..*/, "").toLowerCase();
   return !layout || stem.includes(layout) ? stem : `${layout} ${stem}`;
 }
 

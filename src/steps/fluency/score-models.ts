@@ -1,6 +1,6 @@
 /** The methods that run a model in this process. */
 import { join } from "node:path";
-import { modelFolder, modelHooks, modelIdentity } from "../../engine/model-setting.ts";
+import { modelFolder, modelHooks, modelIdentity, tokenLimit } from "../../engine/model-setting.ts";
 import { inSetting } from "../../engine/setting-files.ts";
 import type { FetchContext, PlanContext, StepReference, TableContext } from "../../engine/step.ts";
 import { bertScorer, upToLayer } from "../../nn/inference/bertscore.ts";
@@ -93,11 +93,8 @@ export async function openScorer(
   const folder = await modelFolder(withModel(context)!);
   const config = method === "bertscore" ? upToLayer(readConfig(folder), settings.layer) : undefined;
   const [model, tokenizer] = await Promise.all([Model.open(folder, config), Tokenizer.open(folder)]);
-  const { maxPositions } = model.architecture;
-  if ((settings.max_tokens ?? 0) > maxPositions)
-    throw new SettingError(["max_tokens"], `the model takes at most ${maxPositions} tokens.`);
   const meantFor = (method === "embedding" && sentenceModelIn(folder).maxTokens) || tokenizer.maxLength;
-  const maxTokens = settings.max_tokens ?? Math.min(MOST_TOKENS_BY_DEFAULT, maxPositions, meantFor);
+  const maxTokens = tokenLimit(settings.max_tokens, model, MOST_TOKENS_BY_DEFAULT, meantFor);
   if (device.note) context.note(device.note);
   context.finding("device", `${device.provider}, ${device.precision}`);
   context.finding("max_tokens", maxTokens);

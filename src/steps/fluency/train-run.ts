@@ -1,7 +1,7 @@
 /** The work of `train`: from its settings and rows to a trained model in its folder. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { modelFolder } from "../../engine/model-setting.ts";
+import { modelFolder, tokenLimit } from "../../engine/model-setting.ts";
 import { classifierPooling } from "../../nn/inference/classification-head.ts";
 import type { Pooling } from "../../nn/inference/pooling.ts";
 import { sentenceModelIn } from "../../nn/inference/sentence-model.ts";
@@ -35,10 +35,7 @@ async function openScorer(context: TrainContext): Promise<Scorer> {
   const { objective, tune, lora_rank, lora_alpha, frozen_layers, dropout, max_tokens } = context.settings;
   const folder = await modelFolder(context);
   const [model, tokenizer] = await Promise.all([Model.open(folder), Tokenizer.open(folder)]);
-  const { maxPositions } = model.architecture;
-  if ((max_tokens ?? 0) > maxPositions)
-    throw new SettingError(["max_tokens"], `the model takes at most ${maxPositions} tokens.`);
-  const maxTokens = max_tokens ?? Math.min(MOST_TOKENS_BY_DEFAULT, maxPositions, tokenizer.maxLength);
+  const maxTokens = tokenLimit(max_tokens, model, MOST_TOKENS_BY_DEFAULT, tokenizer.maxLength);
   const pooling = poolingOf(context, model);
   // A bias cancels in a pair, and the head that transformers gives a decoder has none.
   const hasBias = objective !== "pairwise" && pooling !== "last";

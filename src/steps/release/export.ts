@@ -272,14 +272,15 @@ every format but \`dataset_dict\`. In these two, a tab or line break in a pair b
 | \`dpo\` | \`prompt\`, \`chosen\`, \`rejected\` |
 
 Unless \`fields\` says otherwise, the prompt is the first of \`question\`, \`instruction\`, \`source_text\` and \`prompt\` that the table
-has, and the completion the first of \`answer\`, \`response\`, \`completion\`, \`output\`, \`target_text\` and \`reply\`. \`reasoning\` goes before the
+has, and the completion the first of \`answer\`, \`response\`, \`completion\`, \`output\`, \`target_text\` and \`reply\`. An \`instruction\` takes the \`input\` column with it.
+\`reasoning\` goes before the
 completion in \`<think>\` tags. A layout or template rejects rows whose \`is_valid\` is false, or that lack a value, and writes
 each record's lineage to the same line of a \`.lineage\` file.
 
 It never overwrites a file that it did not write, or one that you edited since. A partial run, such as a trial, writes to
 \`<to>-partial\`. With \`stages\`, a step \`cleaned\` gives \`cleaned/cleaned_en-so.jsonl\` and
 \`cleaned/cleaned_en-so.rejected.jsonl\`; a source has a folder for each dataset, and a split a file for each split.`,
-  version: 1,
+  version: 2,
   shape: "table",
   settings,
   takesPlainTables: true,
