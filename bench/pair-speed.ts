@@ -31,17 +31,21 @@ function countLines(path: string): number {
   return readFileSync(path, "utf8").split("\n").length - 1;
 }
 
-function ours(languages: string[], files: string[]): Contender {
+const CLEANING = {
+  cleaned: { uses: "normalize" },
+  lid: { uses: "language" },
+  filtered: { uses: "filter" },
+  unique: { uses: "dedup" },
+};
+
+function ours(name: string, languages: string[], files: string[], steps: object): Contender {
   const direction = languages.join("-");
   return {
-    name: "corpusmith, all its rules",
+    name,
     prepare: (folder) =>
       corpusmithCommand(folder, {
         raw: { uses: "read", languages, sources: [{ path: { [languages[0]!]: files[0], [languages[1]!]: files[1] } }] },
-        cleaned: { uses: "normalize" },
-        lid: { uses: "language" },
-        filtered: { uses: "filter" },
-        unique: { uses: "dedup" },
+        ...steps,
         release: { uses: "export", format: "moses", directions: [direction] },
       }),
     kept: (folder) => countLines(join(folder, "release", direction, `train_${direction}.${languages[0]}`)),
@@ -101,8 +105,8 @@ function largerFiles(files: string[]): string[] {
 const cores = availableParallelism();
 const bible = ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`));
 const corpora: [corpus: string, languages: string[], files: string[], rounds: number][] = [
-  ["Bible", ["de", "en"], bible, 3],
-  ["Tatoeba", ["en", "fr"], tatoebaFiles(), 3],
+  ["Bible", ["de", "en"], bible, 5],
+  ["Tatoeba", ["en", "fr"], tatoebaFiles(), 5],
   ["Bible x 5", ["de", "en"], largerFiles(bible), 1],
 ];
 for (const [corpus, languages, files, rounds] of corpora) {
@@ -113,7 +117,14 @@ for (const [corpus, languages, files, rounds] of corpora) {
     [3, "Cld2Filter", cores],
     [3, "HeliportSimpleFilter", cores],
   ];
-  const results = race([ours(languages, files), ...setups.map((setup) => theirs(languages, files, ...setup))], rounds);
+  const results = race(
+    [
+      ours("corpusmith, all its rules", languages, files, CLEANING),
+      ours("corpusmith, read and export alone", languages, files, {}),
+      ...setups.map((setup) => theirs(languages, files, ...setup)),
+    ],
+    rounds,
+  );
   const rows = results.map(({ name, seconds, kept }) => [
     name,
     seconds.toFixed(2),

@@ -16,6 +16,13 @@ const BUNDLED = [
   "zod",
 ];
 
+// zod's messages in other languages would be a sixth of what every command and thread has to parse.
+const englishZod = {
+  name: "english-zod",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' })),
+};
+
 rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: { cli: "src/cli/main.ts", index: "src/index.ts", worker: "src/worker.ts" },
@@ -38,6 +45,7 @@ await build({
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
   },
+  plugins: [englishZod],
   logLevel: "warning",
 });
 await build({

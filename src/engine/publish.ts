@@ -43,7 +43,11 @@ export function publish(
   folders: string[],
   files: PlannedFile[],
 ): Promise<OutputFile[]> {
-  return whileLocked(join(context.workDir, "staging", "publishing"), () => publishAlone(context, folders, files));
+  const work = (): Promise<OutputFile[]> => publishAlone(context, folders, files);
+  const fillsThreads = files.length >= context.threads;
+  return whileLocked(join(context.workDir, "staging", "publishing"), () =>
+    fillsThreads ? context.database.onOneThread(work) : work(),
+  );
 }
 
 async function publishAlone(

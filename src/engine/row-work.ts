@@ -44,6 +44,8 @@ export async function runRowWork(
       .filter((name) => later.includes(name));
   }
   const { registry } = plan.pipeline;
+  // Fitting leaves the other cores free.
+  if (!part) session.pool.warm(input.storedRows.length);
   const sampler = new Sampler(registry, pass.steps);
   for (const [index, attempt] of attempts.entries()) {
     const began = performance.now();

@@ -146,9 +146,10 @@ export async function runSteps(
           }
           if (step.definition.shape === "journaled")
             await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
-          if (!limit && index < steps.length - 1)
-            pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
           const session = await open();
+          // Reading keeps two cores busy. Any more can load the workers meanwhile.
+          if (!limit && index < steps.length - 1 && session.threads > 2)
+            pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
           plan.project.digests.save();
           const part = estimates
             ? undefined

@@ -126,7 +126,7 @@ export class ThreadPool {
     const helping = this.workers.slice(0, Math.max(0, work.items.length - 1));
     const lanes = await Promise.allSettled([
       ...helping.map(({ thread, died }) => Promise.race([onWorker(thread), died])),
-      takeItems(this.registry, database, job, onResult as Listener),
+      database.onOneThread(() => takeItems(this.registry, database, job, onResult as Listener)),
     ]);
     this.signal?.removeEventListener("abort", takeRest);
     this.signal?.throwIfAborted();

@@ -93,6 +93,21 @@ export class Database {
     }
   }
 
+  /**
+   * Runs `work` with each statement on one thread. That makes sums and the order of groups the same every time. It is also
+   * quicker while other cores are busy, since a thread that waits for another's share of a statement spins.
+   */
+  async onOneThread<T>(work: () => Promise<T>): Promise<T> {
+    const threads = await this.value("SELECT current_setting('threads')");
+    if (threads === 1) return work();
+    await this.run("SET threads = 1");
+    try {
+      return await work();
+    } finally {
+      await this.run(`SET threads = ${threads}`);
+    }
+  }
+
   private async withResult<T>(sql: string, read: (result: DuckDBMaterializedResult) => T | Promise<T>): Promise<T> {
     const result = await this.connection.run(sql).catch(refused);
     try {

@@ -12,7 +12,8 @@ export function sidesReader(schema: Schema): (row: Row) => string[] {
   if (!holdsPairs(schema)) return (row) => [textIn(row, "text")];
   const [first] = schema.languages;
   return (row) => {
-    const [source, target] = [textIn(row, "source_text"), textIn(row, "target_text")];
+    const source = (row.source_text as string | null) ?? "";
+    const target = (row.target_text as string | null) ?? "";
     return row.source_lang === first ? [source, target] : [target, source];
   };
 }

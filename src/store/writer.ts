@@ -143,7 +143,7 @@ export class RunWriter {
     const inputColumns = input.columns
       .map(({ name }) => name)
       .filter((name) => Object.values(columns.values ?? {}).some((sql) => sql.includes(`input.${name}`)));
-    await mapConcurrently(input.storedRows, 3, (rows, shard) => {
+    const writeShard = (rows: number, shard: number): Promise<Part> => {
       const first = shard * SHARD_SPAN;
       const stored = tableView(this.workDir, input, { shard, keyed: true, columns: inputColumns, withDropped: true });
       return database.withConnection((connection) =>
@@ -158,7 +158,8 @@ export class RunWriter {
            ORDER BY input.${ROW_KEY}`,
         ),
       );
-    });
+    };
+    await database.onOneThread(() => mapConcurrently(input.storedRows, 3, writeShard));
     const rejected = input.shardRows.map(() => 0);
     const perShard = `SELECT ${ROW_KEY} // ${SHARD_SPAN} AS shard, count(${REASON}) AS rows FROM _cs_verdicts GROUP BY shard`;
     for (const { shard, rows } of await database.rows<{ shard: number; rows: number }>(perShard))

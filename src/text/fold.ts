@@ -7,7 +7,10 @@ export function isEvenlySpaced(text: string): boolean {
 
 /** The form in which texts are compared: compatibility-normalized, in lower case, with single spaces and no invisibles. */
 export function fold(text: string): string {
-  if (!BEYOND_PLAIN_LATIN.test(text) && isEvenlySpaced(text)) return text.toLowerCase().replaceAll("ß", "ss");
+  if (!BEYOND_PLAIN_LATIN.test(text) && isEvenlySpaced(text)) {
+    const lower = text.toLowerCase();
+    return lower.includes("ß") ? lower.replaceAll("ß", "ss") : lower;
+  }
   return text
     .replace(/[\u00ad\u200b\u2060\ufeff]/g, "")
     .normalize("NFKC")

@@ -45,6 +45,9 @@ export interface Provenance {
   note(message: string): void;
 }
 
+const NO_FIELDS: Fields = {};
+const [PAIR_ROLES, DOCUMENT_ROLES] = [["source_text", "target_text"], ["text"]] as const;
+
 function valueAt(fields: Fields, path: string | undefined): unknown {
   if (path === undefined) return undefined;
   const value = fields[path];
@@ -138,16 +141,23 @@ export class OriginalMaker {
     const { dataset, license, languages, repair } = this.provenance;
     const size = sizeOf(fields);
     if (Number.isNaN(size)) return INVALID_ENCODING;
+    // Every key from the start, and the record only if it is needed: a shard's rows outlive the young heap, and are copied.
     const row: Original = {
+      position: undefined,
+      text: undefined,
+      source_text: undefined,
+      source_lang: undefined,
+      target_text: undefined,
+      target_lang: undefined,
       dataset,
       upstream_id: asLabel(valueAt(fields, roles.id)),
       license: asLabel(valueAt(fields, roles.license)) ?? license ?? UNKNOWN_LICENSE,
       line,
-      fields,
+      fields: extras.length > 0 ? fields : NO_FIELDS,
       extras,
       size,
     };
-    for (const role of languages.length === 2 ? (["source_text", "target_text"] as const) : (["text"] as const)) {
+    for (const role of languages.length === 2 ? PAIR_ROLES : DOCUMENT_ROLES) {
       const column = roles[role];
       if (column === undefined) continue;
       const text = valueAt(fields, column);

@@ -157,10 +157,12 @@ export const read = defineStep({
       const sizes = located.map((paths) =>
         sum(paths.flatMap(({ files }) => files.map(({ path }) => statSync(path).size))),
       );
-      for (const placed of sources) {
-        const shares = [placed.at, placed.at + 1].map((end) => sum(sizes.slice(0, end)) / Math.max(1, sum(sizes)));
-        if (!intake.isCutShort) await readSource(context, placed, located[placed.at]!, intake, shares);
-      }
+      await database.onOneThread(async () => {
+        for (const placed of sources) {
+          const shares = [placed.at, placed.at + 1].map((end) => sum(sizes.slice(0, end)) / Math.max(1, sum(sizes)));
+          if (!intake.isCutShort) await readSource(context, placed, located[placed.at]!, intake, shares);
+        }
+      });
     } finally {
       await intake.builder.settle();
     }

@@ -20,6 +20,21 @@ export interface Passthrough {
   columns: (TypedColumn & { key: string })[];
 }
 
+/** A function for each column, since a key that varies is several times slower to look up. */
+const FIXED: Record<string, (row: Original) => unknown> = {
+  id: (row) => row.id,
+  parent_id: (row) => row.parent_id,
+  root_id: (row) => row.root_id,
+  dataset: (row) => row.dataset,
+  upstream_id: (row) => row.upstream_id,
+  license: (row) => row.license,
+  position: (row) => row.position,
+  source_text: (row) => row.source_text,
+  source_lang: (row) => row.source_lang,
+  target_text: (row) => row.target_text,
+  target_lang: (row) => row.target_lang,
+};
+
 interface ShapedColumn {
   name: string;
   shape: Shape;
@@ -83,17 +98,25 @@ export class ShardBuilder {
     return values;
   }
 
-  /** Starts to write the rows so far as a shard. Reading goes on meanwhile, at most one shard ahead. */
+  /**
+   * Hands the rows so far to DuckDB, which writes them as a shard while the next is read. Reading any sooner would hold
+   * up the handover, and the two would only take turns.
+   */
   async flush(passthrough?: Passthrough): Promise<void> {
-    const { rows } = this;
+    const { rows, writing: previous } = this;
     if (rows.length === 0) return;
     [this.rows, this.bytes] = [[], 0];
-    await this.writing;
-    this.writing = this.write(rows, passthrough);
-    this.writing.catch(() => {});
+    await new Promise<void>((onHandedOver) => {
+      const current = this.write(rows, passthrough, onHandedOver).finally(onHandedOver);
+      this.writing = Promise.allSettled([previous, current])
+        .then(() => previous)
+        .then(() => current);
+      this.writing.catch(() => {});
+    });
+    await previous;
   }
 
-  private async write(rows: Original[], passthrough?: Passthrough): Promise<void> {
+  private async write(rows: Original[], passthrough?: Passthrough, onHandedOver?: () => void): Promise<void> {
     const values = this.ownValues(rows, passthrough);
     const columns = new Map(this.columns);
     const shard = this.written.push(columns) - 1;
@@ -104,10 +127,7 @@ export class ShardBuilder {
       return;
     }
 
-    const staged: ColumnValues[] = this.fixed.map((column) => ({
-      ...column,
-      values: rows.map((row) => row[column.name as keyof Original]),
-    }));
+    const staged: ColumnValues[] = this.fixed.map((column) => ({ ...column, values: rows.map(FIXED[column.name]!) }));
     if (passthrough) staged.push({ name: PARQUET_LINE, type: "BIGINT", values: rows.map(({ line }) => line) });
     const own = [...columns].map(([key, { name, shape }]) => {
       const type = sqlTypeOf(shape);
@@ -124,8 +144,9 @@ export class ShardBuilder {
     const id = `coalesce(id, dataset || ':' || coalesce(upstream_id, left(sha256(${content}), 16)))`;
     const fixed = this.fixed.map(({ name }) => `staged.${name}`);
     const part = await this.database.withConnection((database) =>
-      withStagedRows(database, rows.length, staged, (relation) =>
-        this.writer.writePart(
+      withStagedRows(database, rows.length, staged, (relation) => {
+        onHandedOver?.();
+        return this.writer.writePart(
           database,
           LAYER,
           shard,
@@ -134,8 +155,8 @@ export class ShardBuilder {
                SELECT ${[`${shard * SHARD_SPAN} + _cs_index AS ${ROW_KEY}`, ...fixed, ...own.map(({ sql }) => sql)].join(", ")}
                FROM ${relation} staged ${passthrough ? `JOIN ${passthrough.relation} file USING (${PARQUET_LINE})` : ""}))
            ${passthrough ? `ORDER BY ${ROW_KEY}` : ""}`,
-        ),
-      ),
+        );
+      }),
     );
     writeJson(this.writer.path(`${fileName}.json`), part);
   }
@@ -163,7 +184,7 @@ export class ShardBuilder {
     );
   }
 
-  /** Waits for the shard under way, if any, whether or not it fails. */
+  /** Waits for the shards under way, whether or not they fail. */
   async settle(): Promise<void> {
     await this.writing.catch(() => {});
   }

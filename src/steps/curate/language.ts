@@ -76,6 +76,11 @@ const VOUCHING_SHARE = 0.75;
 const OVERRULING_SHARE = 0.4;
 const VOUCHED: LanguageCheck = { verdict: "confirmed" };
 
+/** The side is confirmed, or is not checked. */
+function isSettled(check: LanguageCheck | undefined): boolean {
+  return !check || check.verdict === "confirmed";
+}
+
 function pairChecker(context: Context, vocabularies: number[][]): RowFunction {
   const { languages } = context.input;
   const codes = codesFor(context);
@@ -98,11 +103,11 @@ function pairChecker(context: Context, vocabularies: number[][]): RowFunction {
   const judge = (row: Record<string, unknown>): Verdict | undefined => {
     const texts = sidesOf(row);
     const checks = [check(texts[0]!, 0), check(texts[1]!, 1)];
-    const doubted = checks.filter((each) => each && each.verdict !== "confirmed");
-    if (doubted.length === 0) return undefined;
+    if (isSettled(checks[0]) && isSettled(checks[1])) return undefined;
     const isSwapped =
       checks.every((each) => each?.verdict !== "confirmed") &&
-      [check(texts[1]!, 0), check(texts[0]!, 1)].every((each) => !each || each.verdict === "confirmed");
+      isSettled(check(texts[1]!, 0)) &&
+      isSettled(check(texts[0]!, 1));
     if (isSwapped && context.settings.swapped === "repair")
       return { set: { source_text: row.target_text, target_text: row.source_text } };
     if (isSwapped) return { reason: "swapped", detail: "Each side is in the other's language." };

@@ -103,12 +103,12 @@ which can be shown, queried and exported.`,
     await database.withConnection(async (connection) => {
       await createViews(connection, project, inputs[0]!, "input");
       for (const run of inputs) await createViews(connection, project, run);
-      // On one thread, sums, samples and the order of groups are the same every time.
       await connection.run(
-        `SET threads = 1; SET file_search_path = ${literal(context.baseDir)}; SELECT setseed(${Math.sin(context.seed)})`,
+        `SET file_search_path = ${literal(context.baseDir)}; SELECT setseed(${Math.sin(context.seed)})`,
       );
       try {
-        await connection.run(`CREATE OR REPLACE TABLE _cs_answer AS FROM ${userQuery(context.settings.query)}`);
+        const answer = `CREATE OR REPLACE TABLE _cs_answer AS FROM ${userQuery(context.settings.query)}`;
+        await connection.onOneThread(() => connection.run(answer));
       } catch (error) {
         if (!(error instanceof QueryError)) throw error;
         const earlier = context.stepNames.slice(0, context.stepNames.indexOf(context.name));
@@ -117,8 +117,6 @@ which can be shown, queried and exported.`,
           ["query"],
           name ? `there is no step "${name}" above. ${suggest(name, earlier)}` : summary,
         );
-      } finally {
-        await connection.run(`SET threads = ${context.threads}`);
       }
     });
     const columns = await database.describe("FROM _cs_answer");
