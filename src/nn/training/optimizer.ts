@@ -78,27 +78,48 @@ export function poolGradients({ gradients: [first, ...others] }: Parameters, spa
   );
 }
 
-function stepSpan(parameters: Parameters, span: Span, { number, learningRate, weightDecay, gain }: Update): void {
-  const values = partOf(parameters.values, span);
-  const first = partOf(parameters.firstMoments, span);
-  const second = partOf(parameters.secondMoments, span);
-  const gradient = partOf(parameters.gradients[0]!, span);
-  const correction = Math.sqrt(1 - SECOND_BETA ** number);
-  const stride = (learningRate * correction) / (1 - FIRST_BETA ** number);
-  const floor = EPSILON * correction;
-  const kept = span.decays ? 1 - learningRate * weightDecay : 1;
+/** `rates` is a typed array, so that the loop holds plain doubles. Otherwise it is several times slower. */
+function step(
+  values: Float32Array,
+  first: Float32Array,
+  second: Float32Array,
+  gradient: Float32Array,
+  rates: Float64Array,
+): void {
+  const firstBeta = rates[0]!;
+  const secondBeta = rates[1]!;
+  const gain = rates[2]!;
+  const stride = rates[3]!;
+  const floor = rates[4]!;
+  const kept = rates[5]!;
   for (let index = 0; index < values.length; index++) {
     const slope = gain * gradient[index]!;
-    const mean = FIRST_BETA * first[index]! + (1 - FIRST_BETA) * slope;
-    const square = SECOND_BETA * second[index]! + (1 - SECOND_BETA) * slope * slope;
+    const mean = firstBeta * first[index]! + (1 - firstBeta) * slope;
+    const square = secondBeta * second[index]! + (1 - secondBeta) * slope * slope;
     first[index] = mean;
     second[index] = square;
     values[index] = kept * values[index]! - (stride * mean) / (Math.sqrt(square) + floor);
+    gradient[index] = 0;
   }
-  gradient.fill(0);
 }
 
 /** Uses up the pooled gradient, and leaves it zero. */
-export function applyUpdate(parameters: Parameters, spans: readonly Span[], update: Update): void {
-  for (const span of spans) stepSpan(parameters, span, update);
+export function applyUpdate(
+  { values, firstMoments, secondMoments, gradients }: Parameters,
+  spans: readonly Span[],
+  { number, learningRate, weightDecay, gain }: Update,
+): void {
+  const correction = Math.sqrt(1 - SECOND_BETA ** number);
+  const stride = (learningRate * correction) / (1 - FIRST_BETA ** number);
+  for (const span of spans) {
+    const kept = span.decays ? 1 - learningRate * weightDecay : 1;
+    const rates = Float64Array.of(FIRST_BETA, SECOND_BETA, gain, stride, EPSILON * correction, kept);
+    step(
+      partOf(values, span),
+      partOf(firstMoments, span),
+      partOf(secondMoments, span),
+      partOf(gradients[0]!, span),
+      rates,
+    );
+  }
 }
