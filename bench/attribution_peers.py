@@ -83,7 +83,9 @@ def bergson_reference(folder):
 
     found = {}
     chat = ["--prompt_column", "prompt", "--completion_column", "completion"]
-    for name, dataset, columns, norm in [("plain", "plain", [], ["--unit_normalize"]), ("chat", "chat", chat, ["--unit_normalize"]), ("dot", "plain", [], [])]:
+    unit = ["--unit_normalize"]
+    cases = [("plain", "plain", [], unit), ("chat", "chat", chat, unit), ("dot", "plain", [], [])]
+    for name, dataset, columns, norm in [*cases, ("row_norm", "plain", [], [*unit, "--projection_scale", "row_norm"])]:
         bergson("build", name, "--dataset", f"{dataset}.jsonl", *columns, *norm)
         bergson("score", f"{name}-scores", "--dataset", "documents.jsonl", "--query_path", name, *norm)
         found[name] = rounded(scores(f"{name}-scores").mean(1))

@@ -115,7 +115,7 @@ test("the release is the same for any number of threads, and after kill -9 at an
   for (const folder of ["outputs", "release"]) rmSync(space.path(folder), { recursive: true });
   let kills = 0;
   // Each attempt gets a little longer than the last, until one has time to finish.
-  for (let delay = 250; ; delay += 40) {
+  for (let delay = 250; ; delay *= 1.12) {
     const child = spawn(process.execPath, [CLI, "run", "--threads", "2"], { cwd: space.dir, stdio: "ignore" });
     const timer = setTimeout(() => child.kill("SIGKILL"), delay);
     const [code, signal] = await once(child, "exit");

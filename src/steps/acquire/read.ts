@@ -134,7 +134,7 @@ export const read = defineStep({
   summary: "Reads sources into one table of pairs or documents, and gives every row its id and provenance.",
   description: `[Sources and formats](sources.md) has the details of each format. A row that cannot be read becomes a reject with its
 \`file\`, \`line\` and cause, and the run goes on. A file that is mostly malformed stops it.`,
-  version: 1,
+  version: 2,
   shape: "table",
   isSource: true,
   settings,

@@ -57,6 +57,7 @@ describe("agrees with Bergson", () => {
 
   test.each([
     ["dot", { unit_normalize: false }],
+    ["row_norm", { projection_scale: "row_norm" }],
     ["trackstar", { method: "trackstar", downweight_components: 20 }],
     ["adafactor", { normalizer: "adafactor", projection_dim: 16, queries: { plain: "first" } }],
   ])("with %s", async (name, settings) => {

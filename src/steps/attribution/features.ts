@@ -32,7 +32,7 @@ export class Features {
     const side = job.settings.projection_dim;
     const width = job.modules.length * side ** 2;
     return new Features(
-      new GradientPass(job, (plan) => featureGraph(plan, side), MAX_BATCH_EXAMPLES),
+      new GradientPass(job, (plan) => featureGraph(plan, side, job.settings.projection_scale), MAX_BATCH_EXAMPLES),
       encode,
       await FeatureStore.open(folders.index, width),
       await FeatureStore.open(folders.scratch, width),

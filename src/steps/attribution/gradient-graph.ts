@@ -86,14 +86,14 @@ function gradientGraph(
 }
 
 /** For each module, the sum over an example's tokens of (L g)(R a)^T, where a is its input and g its output's gradient. */
-export function featureGraph(plan: GraphPlan, side: number): GradientGraph {
+export function featureGraph(plan: GraphPlan, side: number, scaling: Settings["projection_scale"]): GradientGraph {
   const project = (x: Tensor, { name, scales }: Module, which: "left" | "right"): Tensor => {
     const width = sizeOf(x, 1);
     const matrix = weight({ shape: [side, width], type: "float32" }, () => {
       const values = projectionMatrix(name, which, side, width);
       return scales ? values.map((value, index) => value * scales[which][index % width]!) : values;
     });
-    return matmul(x, matrix, { transposeB: true });
+    return matmul(x, matrix, { transposeB: true, scale: scaling === "jl" ? 1 : Math.sqrt(side / width) });
   };
   let membership: Tensor | undefined;
   return gradientGraph(

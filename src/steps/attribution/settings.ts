@@ -50,6 +50,12 @@ export const settings = z
       .max(256)
       .default(16)
       .describe("Each module's gradient is reduced to a square of this side."),
+    projection_scale: z
+      .enum(["jl", "row_norm"])
+      .default("jl")
+      .describe(
+        "`jl` keeps each module's share of the gradient. `row_norm`, as in Bergson before 0.13.1, gives wide modules less.",
+      ),
     modules: names.default("*").describe("Globs of the linear modules to use, such as `layers.2?.mlp.*`."),
     exclude_modules: names.optional().describe("Globs of modules to leave out."),
     max_tokens: z

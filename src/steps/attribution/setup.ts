@@ -76,6 +76,7 @@ export async function setUp(context: Context, documents: ExampleReader): Promise
     settings.precision,
     modules,
     settings.projection_dim,
+    settings.projection_scale,
     maxTokens,
     settings.loss_reduction,
     isAdafactor && contentsOf(sample.slice(0, ADAFACTOR_ROWS)),

@@ -28,7 +28,7 @@ either direction. A reject has the reason \`duplicate\`, and names the row that 
 
 Adds \`content_hash\` (128 bits of the SHA-256 of the folded text), and \`copy_datasets\` and \`copy_licenses\`, which list
 where the dropped copies of a row came from.`,
-  version: 1,
+  version: 2,
   shape: "table",
   settings,
   rows: {
