@@ -105,8 +105,8 @@ function largerFiles(files: string[]): string[] {
 const cores = availableParallelism();
 const bible = ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`));
 const corpora: [corpus: string, languages: string[], files: string[], rounds: number][] = [
-  ["Bible", ["de", "en"], bible, 5],
-  ["Tatoeba", ["en", "fr"], tatoebaFiles(), 5],
+  ["Bible", ["de", "en"], bible, 3],
+  ["Tatoeba", ["en", "fr"], tatoebaFiles(), 3],
   ["Bible x 5", ["de", "en"], largerFiles(bible), 1],
 ];
 for (const [corpus, languages, files, rounds] of corpora) {
