@@ -1,14 +1,15 @@
 /** Settings whose value may be in a file of its own. */
-import { existsSync, statSync } from "node:fs";
+
 import type * as z from "zod";
 import { resolvePath } from "../formats/paths.ts";
 import { ConfigError, type KeyPath, SettingError, UserError } from "../util/errors.ts";
+import { isFile } from "../util/files.ts";
 import { readConfigFile } from "./config-file.ts";
 import { formatKeyPath, validate } from "./validation.ts";
 
 export function settingFile(baseDir: string, path: string, key: KeyPath): string {
   const file = resolvePath(baseDir, path);
-  if (!existsSync(file) || !statSync(file).isFile()) throw new SettingError(key, `there is no file at ${file}.`);
+  if (!isFile(file)) throw new SettingError(key, `there is no file at ${file}.`);
   return file;
 }
 

@@ -1,18 +1,15 @@
 /** Loads the user's own TypeScript or JavaScript. */
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
 import type { Jiti } from "jiti";
 import type { Row } from "../sql/database.ts";
 import { type KeyPath, messageOf, SettingError, UserError } from "../util/errors.ts";
+import { isFile } from "../util/files.ts";
 import { suggest } from "../util/suggest.ts";
 
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
 const ENDINGS = ["", ".ts", ".js", ".mts", ".mjs", ".json", "/index.ts", "/index.js"];
-
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
-}
 
 /** A module and every local file that it imports, at any depth. It is read, not run, so `status` has no side effects. */
 export function moduleFiles(path: string, key: KeyPath): string[] {

@@ -99,8 +99,11 @@ function carrierFor({ type, values }: ColumnValues): Carrier["as"] {
   if (!NUMERIC_TYPES.has(type)) return "json";
   if (ArrayBuffer.isView(values)) return "number";
   // Big integers arrive as objects or bigints, and would lose digits as doubles.
-  const isBig = (value: unknown): boolean => typeof value === "bigint" || (typeof value === "object" && value !== null);
-  return (values as unknown[]).some(isBig) ? "json" : "number";
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    if (typeof value === "bigint" || (typeof value === "object" && value !== null)) return "json";
+  }
+  return "number";
 }
 
 /** SQL for a column whose rows are all NULL or all the same text, which then need not cross at all. */
@@ -108,13 +111,7 @@ function constantOf(values: ArrayLike<unknown>, rows: number, type: string): str
   if (values.length === 0) return "NULL";
   const first = values[0] ?? null;
   if (first !== null && (type !== "VARCHAR" || (first as string).length > 256)) return undefined;
-  // Built-in methods, since a loop here meets every kind of array, and is compiled again for each. They skip holes.
-  const all = values as unknown[];
-  const isSame =
-    first === null
-      ? all.every((value) => value == null)
-      : all.length >= rows && !all.includes(undefined) && all.every((value) => value === first);
-  if (!isSame) return undefined;
+  for (let row = 1; row < rows; row++) if ((values[row] ?? null) !== first) return undefined;
   return first === null ? "NULL" : literal(first as string);
 }
 

@@ -12,6 +12,7 @@ export function sidesReader(schema: Schema): (row: Row) => string[] {
   if (!holdsPairs(schema)) return (row) => [textIn(row, "text")];
   const [first] = schema.languages;
   return (row) => {
+    // Not `textIn`, whose varying key makes a slow lookup on every row.
     const source = (row.source_text as string | null) ?? "";
     const target = (row.target_text as string | null) ?? "";
     return row.source_lang === first ? [source, target] : [target, source];

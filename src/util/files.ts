@@ -1,8 +1,13 @@
 import { createHash, hash, randomUUID } from "node:crypto";
-import { createReadStream, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createReadStream, existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { errorCode, UserError } from "./errors.ts";
+
+/** False for text that could name no file, such as a very long one, on which `statSync` throws. */
+export function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
+}
 
 /** Writes so that a reader, or a crash, sees the old contents or the new, never a part. */
 export function writeAtomically(path: string, contents: string, { durable = false } = {}): void {

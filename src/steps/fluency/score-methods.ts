@@ -1,5 +1,5 @@
 /** Every scoring method as costly work over candidates, for any step that has texts to score. */
-import { existsSync, statSync } from "node:fs";
+
 import { type LlmSettings, llmHooks, llmWork } from "../../engine/llm-step.ts";
 import { inSetting } from "../../engine/setting-files.ts";
 import type {
@@ -20,7 +20,7 @@ import { chrf } from "../../text/chrf.ts";
 import { Template } from "../../text/template.ts";
 import { sum } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
-import { sha256OfJson } from "../../util/files.ts";
+import { isFile, sha256OfJson } from "../../util/files.ts";
 import type { Ticket } from "../../util/tasks.ts";
 import { scoreByCommand } from "./score-command.ts";
 import { openScorer, scorerIdentity, scoringModelHooks } from "./score-models.ts";
@@ -50,9 +50,7 @@ export interface Scoring {
 type Context = JournaledContext<MethodSettings>;
 
 function commandFiles({ settings: { command = [] }, baseDir }: PlanContext<MethodSettings>): string[] {
-  return command
-    .map((word) => resolvePath(baseDir, word))
-    .filter((path) => existsSync(path) && statSync(path).isFile());
+  return command.map((word) => resolvePath(baseDir, word)).filter(isFile);
 }
 
 /** Spread into a step's definition. */
