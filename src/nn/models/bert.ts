@@ -45,6 +45,7 @@ export interface EncoderSizes {
   innerWidth: number;
   headSize: number;
   epsilon: number;
+  maxPositions: number;
   activate(x: Tensor): Tensor;
 }
 
@@ -59,7 +60,7 @@ export function encoderLayer(
   tokens: Parameters<Architecture["hidden"]>[1],
 ): (parts: Parts, x: Tensor) => Tensor {
   const { width, innerWidth, headSize, epsilon, activate } = sizes;
-  const visibility = tokens.visibility({ before: Infinity, after: Infinity });
+  const visibility = tokens.visibility({ before: Infinity, after: Infinity, longest: sizes.maxPositions });
   return (parts, x) => {
     const projections = [names.query, names.key, names.value].map((name) => dense(parts, name, x, width));
     const mixed = dense(parts, names.mixed, attention(projections, headSize, visibility), width);
@@ -84,6 +85,7 @@ function encoder(raw: RawConfig, { prefix, firstPosition = 0, head }: Variant): 
   const sizes = {
     width,
     epsilon,
+    maxPositions: config.max_position_embeddings - firstPosition,
     innerWidth: config.intermediate_size,
     headSize: quotientOf(config, "hidden_size", "num_attention_heads"),
     activate: config.hidden_act,
@@ -91,7 +93,7 @@ function encoder(raw: RawConfig, { prefix, firstPosition = 0, head }: Variant): 
   return {
     prefix,
     vocabularySize: config.vocab_size,
-    maxPositions: config.max_position_embeddings - firstPosition,
+    maxPositions: sizes.maxPositions,
     classify: (parts, first, labels) => dense(parts, head[2], head[1](dense(parts, head[0], first, width)), labels),
     hidden(model, tokens) {
       const embed = (name: string, indices: Tensor, rows: number): Tensor =>

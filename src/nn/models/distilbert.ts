@@ -36,6 +36,7 @@ export function distilbert(raw: RawConfig): Architecture {
     innerWidth: config.hidden_dim,
     headSize: quotientOf(config, "dim", "n_heads"),
     epsilon: EPSILON,
+    maxPositions,
     activate: config.activation,
   };
   return {

@@ -3,10 +3,18 @@ import { describe, expect, test } from "vitest";
 import { DEVICES } from "../../../test/devices.ts";
 import references from "../../../test/references/transformers.json" with { type: "json" };
 import { workspace } from "../../../test/support.ts";
-import { expectClose, noise, TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../../../test/tiny-models.ts";
+import {
+  expectClose,
+  noise,
+  TINY_CLASSIFIERS,
+  TINY_CONFIGS,
+  TINY_TEXTS,
+  writeTinyModel,
+} from "../../../test/tiny-models.ts";
 import { sum } from "../../util/collections.ts";
 import { gradients } from "../graph/gradients.ts";
 import { workingBytes } from "../graph/memory.ts";
+import { exp } from "../graph/ops.ts";
 import { Model } from "../model.ts";
 import { openDevice } from "../runtime/device.ts";
 import { Session } from "../runtime/session.ts";
@@ -60,6 +68,26 @@ describe.each(DEVICES)("on $name", ({ name: provider, device }) => {
       const { losses, slopes } = await evaluate(tiny(name), device);
       expectClose(losses, references[name].losses, 1e-5);
       expectClose(slopes, references[name].slopes, 1e-4);
+    },
+  );
+
+  test.skipIf(!device)(
+    "an encoder has the same gradients whether or not its sequences are cut into blocks",
+    async () => {
+      const model = await Model.open(writeTinyModel(workspace().path("model"), TINY_CLASSIFIERS.bert));
+      const batch = [3, 5, 90, 40].map((length) => ({
+        ids: Array.from({ length }, (_, index) => (index * length) % 260),
+      }));
+      const slopeWith = async (attentionRows) => {
+        const [tokens, frozen] = [new Tokens(attentionRows), model.frozenWeights("float32")];
+        const hidden = model.architecture.hidden(new Parts(frozen), tokens);
+        const [slope] = gradients(exp(hidden), [frozen("embeddings.position_embeddings.weight", [96, 32])]);
+        const session = await Session.open({ slope }, device);
+        return [...(await session.run(tokens.feeds(batch)).finally(() => session.close())).slope];
+      };
+      const cut = await slopeWith(16);
+      expect(Math.max(...cut)).toBeGreaterThan(0.1);
+      expectClose(await slopeWith(32), cut, 1e-4);
     },
   );
 

@@ -19,6 +19,8 @@ export interface Placed<Sequence> {
 export interface Reach {
   before: number;
   after: number;
+  /** The most tokens that a sequence can have. */
+  longest?: number;
 }
 
 /** For each pair of a head's values, the angle that it turns by from one position to the next. */
@@ -31,12 +33,17 @@ export interface Rotation {
 export interface Visibility {
   /** For each block of queries: its first row and its end, then the same for the keys that it sees. */
   blocks: Blocks;
+  /** No sequence is cut, so a block sees only its own rows. */
+  areBlocksWhole: boolean;
   /** As [tokens, 1]: the first and the last row that each token sees. */
   first: Tensor;
   last: Tensor;
   /** As [1, tokens]: 0, 1, 2... */
   rowNumbers: Tensor;
 }
+
+/** Sequences within both limits are not cut, since adding up their keys' gradients would cost more than it saves. */
+const MAX_WHOLE = { blocks: 4, tokens: 1024 };
 
 type Values = Float32Array | number[];
 
@@ -100,13 +107,15 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
     return { cos: table("cos"), sin: table("sin"), rowNumbers: this.perToken("rows", "int64", (row) => row) };
   }
 
-  visibility({ before, after }: Reach): Visibility {
+  visibility({ before, after, longest = Infinity }: Reach): Visibility {
+    const areBlocksWhole = longest <= Math.min(MAX_WHOLE.tokens, MAX_WHOLE.blocks * this.attentionRows);
+    const maxRows = Math.max(this.attentionRows, areBlocksWhole ? longest : 0);
     const first = (row: number, { start }: Placed<Sequence>): number => Math.max(start, row - before);
     const last = (row: number, { end }: Placed<Sequence>): number => Math.min(end - 1, row + after);
     const blocks = (batch: Placed<Sequence>[]): number[] => {
       const found: number[][] = [];
       for (const placed of batch) {
-        for (const [from, to] of evenBlocks(placed.end - placed.start, this.attentionRows)) {
+        for (const [from, to] of evenBlocks(placed.end - placed.start, maxRows)) {
           const [start, end] = [placed.start + from, placed.start + to];
           // Short sequences share a block, since each block has a fixed cost.
           const joined = end - (found.at(-1)?.[0] ?? -Infinity) <= this.attentionRows ? found.pop() : undefined;
@@ -117,10 +126,8 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
     };
     const reach = `${before} ${after}`;
     return {
-      blocks: {
-        table: this.input(`blocks ${reach}`, [`blocks ${reach}`, 4], "int64", blocks),
-        maxRows: this.attentionRows,
-      },
+      blocks: { table: this.input(`blocks ${reach}`, [`blocks ${reach}`, 4], "int64", blocks), maxRows },
+      areBlocksWhole,
       first: this.perToken(`first ${reach}`, "float32", first, [TOKENS, 1]),
       last: this.perToken(`last ${reach}`, "float32", last, [TOKENS, 1]),
       rowNumbers: this.perToken("row numbers", "float32", (row) => row, [1, TOKENS]),

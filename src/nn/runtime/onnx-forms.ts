@@ -36,7 +36,11 @@ function zerosLike(writer: GraphWriter, like: string, type: DataType): string {
 
 const product: Form<"MatMul"> = (writer, names, { inputs, parameters: { transposeA, transposeB, scale } }) => {
   const attributes = { transA: Number(transposeA), transB: Number(transposeB), alpha: { float: scale } };
-  if (inputs.every(({ shape }) => shape.length === 2)) return writer.emit("Gemm", names, attributes);
+  if (inputs.every(({ shape }) => shape.length === 2)) {
+    if (!transposeA || writer.provider !== "cpu") return writer.emit("Gemm", names, attributes);
+    // The CPU's kernel would transpose it again for each strip of the result, which takes a quarter longer.
+    return writer.emit("Gemm", [writer.emit("Transpose", [names[0]!]), names[1]!], { ...attributes, transA: 0 });
+  }
   if (writer.provider !== "webgpu") return writer.emit("com.microsoft:FusedMatMul", names, attributes);
   const operands = [transposeA, transposeB].map((isTransposed, index) => {
     const axes = [...inputs[index]!.shape.keys()];

@@ -113,8 +113,11 @@ class Writer implements GraphWriter {
 
 export function writeOnnx(outputs: Tensor[], provider: Provider): OnnxModel {
   const writer = new Writer(provider);
-  // The same tensor may be asked for twice, or be an input.
-  const outputNames = writer.write(outputs).map((name) => writer.emit("Identity", [name]));
+  // An output needs a node of its own, but it may be an input, or be asked for twice. Each such node is a copy.
+  const outputNames = writer.write(outputs).map((name, index, names) => {
+    const isOwn = outputs[index]!.node.inputs.length > 0 && names.indexOf(name) === index;
+    return isOwn ? name : writer.emit("Identity", [name]);
+  });
   const graph = writer.finish(outputNames.map((name, index) => [name, { type: outputs[index]!.type }]));
   return { bytes: modelProto(graph), outputNames, weights: writer.weights };
 }

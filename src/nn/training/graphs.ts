@@ -49,7 +49,7 @@ export interface CallLimits extends CallSizes {
 }
 
 /** A CPU gains nothing from a call longer than this, and keeps to this much for activations. */
-const [CPU_TOKENS, CPU_BYTES] = [1024, 1e9];
+const [CPU_TOKENS, CPU_BYTES] = [2048, 1e9];
 
 /**
  * On a GPU the trained weights and their gradients cross the bus at each call, so calls are as long as its memory

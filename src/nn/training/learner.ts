@@ -1,4 +1,5 @@
 /** A scorer under training on one device or several: updates it on a batch, and runs it on held-out examples. */
+import { availableParallelism } from "node:os";
 import { mapConcurrently, sum } from "../../util/collections.ts";
 import { UserError } from "../../util/errors.ts";
 import { formatBytes, formatCount } from "../../util/units.ts";
@@ -10,13 +11,14 @@ import { type Blueprint, type CallLimits, callLimits, sizesFor, trainingGraph } 
 import type { Design } from "./network.ts";
 import type { Loss } from "./objectives.ts";
 import { activeSpans, shareSpans, type Update } from "./optimizer.ts";
-import { allocateParameters, listParameters, type Parameters, partOf } from "./parameters.ts";
+import { allocateParameters, listParameters, type Parameter, type Parameters, partOf } from "./parameters.ts";
 import { type CallResult, Replica, type ReplicaWork } from "./replica.ts";
 
 /** The share of a GPU's spare memory that one graph's activations may take. Each graph keeps what it once took. */
 const GPU_SHARE = 0.35;
 /** How many held-out examples are planned at once. */
 const VALIDATION_BATCH = 2048;
+const [MAX_OPTIMIZER_THREADS, WEIGHTS_PER_THREAD] = [8, 2e6];
 
 export interface LearnerOptions {
   design: Design;
@@ -48,8 +50,8 @@ function planMemory(blueprint: Blueprint, { devices, callTokens, longest }: Lear
   const graph = trainingGraph(blueprint, "recomputing");
   const outputs = Object.values(graph.outputs);
   const trainedBytes = 4 * listParameters(blueprint.model, graph).at(-1)!.end;
-  // The weights and two moments, and for each device a gradient and the copy in which it arrives.
-  const needed = trainedBytes * (3 + 2 * devices.length);
+  // The weights and two moments, and for each device a copy of the weights, a gradient and the copy in which it arrives.
+  const needed = trainedBytes * (3 + 3 * devices.length);
   if (needed > hostBytes())
     throw new UserError(
       `Training these weights needs ${formatBytes(needed)} of memory, but this machine has ${formatBytes(hostBytes())}. Set "tune: lora".`,
@@ -65,11 +67,18 @@ function planMemory(blueprint: Blueprint, { devices, callTokens, longest }: Lear
   return { plain: Math.min(limits.plain, callTokens), usual: callTokens, most: callTokens };
 }
 
+/** The optimizer is bound by the memory's speed beyond a few threads, and a thread is not worth starting for little. */
+function optimizerThreads(list: Parameter[], { threads = availableParallelism() }: Device): number {
+  const weights = sum(list.map(({ start, end, isSparse }) => (isSparse ? 0 : end - start)));
+  return Math.min(threads, MAX_OPTIMIZER_THREADS, Math.floor(weights / WEIGHTS_PER_THREAD));
+}
+
 export class Learner {
   private readonly seenTokens = new Set<number>();
 
   private constructor(
     readonly parameters: Parameters,
+    /** One for each device, and then any that only share the updates. */
     private readonly replicas: ReplicaWork[],
     private readonly limits: CallLimits,
   ) {}
@@ -80,11 +89,14 @@ export class Learner {
     const blueprint = { model, design, loss, device: devices[0]!, frozen: model.frozenWeights(devices[0]!.matrixType) };
     const limits = planMemory(blueprint, options);
     const list = listParameters(model, trainingGraph(blueprint, "validating"));
-    const parameters = allocateParameters(list, devices.length);
-    const start = devices.length > 1 ? (await import("./replica-thread.ts")).replicaInThread : Replica.open;
-    const replicas = devices.map((device, index) =>
-      start({ folder: model.folder, design, loss, device, index, plainTokens: limits.plain, parameters }),
-    );
+    const threads = Math.max(devices.length, optimizerThreads(list, devices[0]!));
+    const parameters = allocateParameters(list, devices.length, threads);
+    const replicas = Array.from({ length: threads }, async (_, index) => {
+      const device = devices[index] ?? devices[0]!;
+      const isHere = index === 0 && devices.length === 1;
+      const start = isHere ? Replica.open : (await import("./replica-thread.ts")).replicaInThread;
+      return start({ folder: model.folder, design, loss, device, index, plainTokens: limits.plain, parameters });
+    });
     return new Learner(parameters, await Promise.all(replicas), limits);
   }
 
@@ -100,13 +112,21 @@ export class Learner {
     }
   }
 
-  private onEach<Result>(work: (replica: ReplicaWork, index: number) => Promise<Result>): Promise<Result[]> {
-    return mapConcurrently(this.replicas, this.replicas.length, work);
+  private async onEach<Result>(work: (replica: ReplicaWork, index: number) => Promise<Result>): Promise<Result[]> {
+    // The first may work in this thread, and block it, so the others are asked before it.
+    const results = await mapConcurrently(
+      [...this.replicas.entries()].reverse(),
+      this.replicas.length,
+      ([index, replica]) => work(replica, index),
+    );
+    return results.reverse();
   }
 
   private async run(set: ExampleSet, seed?: string): Promise<{ calls: Call[]; results: CallResult[] }> {
-    const plan = planCalls(set, this.replicas.length, this.limits, seed ?? "");
-    const results = await this.onEach((replica, index) => replica.run(plan[index]!, seed !== undefined));
+    const plan = planCalls(set, this.parameters.gradients.length, this.limits, seed ?? "");
+    const results = await this.onEach(async (replica, index) =>
+      plan[index] ? replica.run(plan[index], seed !== undefined) : [],
+    );
     return { calls: plan.flat(), results: results.flat() };
   }
 
@@ -121,7 +141,8 @@ export class Learner {
 
     for (const ids of calls.flatMap(({ texts }) => texts)) for (const id of ids) this.seenTokens.add(id);
     const shares = shareSpans(activeSpans(this.parameters, this.seenTokens), this.replicas.length);
-    const gradientNorm = Math.sqrt(sum(await this.onEach((replica, index) => replica.pool(shares[index]!)))) / count;
+    const squares = await this.onEach((replica, index) => replica.pool(shares[index]!));
+    const gradientNorm = Math.sqrt(sum(squares.flat())) / count;
     if (!Number.isFinite(gradientNorm)) {
       const { list, gradients } = this.parameters;
       const culprit = list.findLast((each) => !partOf(gradients[0]!, each).every(Number.isFinite));

@@ -59,23 +59,26 @@ export function addInto(total: Float32Array, term: Float32Array): void {
   for (let index = 0; index < total.length; index++) total[index]! += term[index]!;
 }
 
+/** Two sums, since each addition waits for the last. */
 function squaredLength(values: Float32Array): number {
-  let total = 0;
-  for (let index = 0; index < values.length; index++) total += values[index]! * values[index]!;
-  return total;
+  let even = values.length % 2 ? values.at(-1)! ** 2 : 0;
+  let odd = 0;
+  for (let index = 1; index < values.length; index += 2) {
+    even += values[index - 1]! * values[index - 1]!;
+    odd += values[index]! * values[index]!;
+  }
+  return even + odd;
 }
 
-/** Moves every device's gradient into the first one's, and gives its squared length. */
-export function poolGradients({ gradients: [first, ...others] }: Parameters, spans: readonly Span[]): number {
-  return sum(
-    spans.map((span) => {
-      for (const other of others) {
-        addInto(partOf(first!, span), partOf(other, span));
-        other.fill(0, span.start, span.end);
-      }
-      return squaredLength(partOf(first!, span));
-    }),
-  );
+/** Moves every device's gradient into the first one's, and gives the squared length of each span. */
+export function poolGradients({ gradients: [first, ...others] }: Parameters, spans: readonly Span[]): number[] {
+  return spans.map((span) => {
+    for (const other of others) {
+      addInto(partOf(first!, span), partOf(other, span));
+      other.fill(0, span.start, span.end);
+    }
+    return squaredLength(partOf(first!, span));
+  });
 }
 
 /** `rates` is a typed array, so that the loop holds plain doubles. Otherwise it is several times slower. */
@@ -112,6 +115,8 @@ export function applyUpdate(
   const correction = Math.sqrt(1 - SECOND_BETA ** number);
   const stride = (learningRate * correction) / (1 - FIRST_BETA ** number);
   for (const span of spans) {
+    // They are zero already, but a new page that is read before it is written faults twice.
+    if (number === 1) for (const moments of [firstMoments, secondMoments]) partOf(moments, span).fill(0);
     const kept = span.decays ? 1 - learningRate * weightDecay : 1;
     const rates = Float64Array.of(FIRST_BETA, SECOND_BETA, gain, stride, EPSILON * correction, kept);
     step(

@@ -20,7 +20,7 @@ export interface Parameter {
   isSparse: boolean;
 }
 
-/** Plain data. With several devices, its arrays are shared by their threads. */
+/** Plain data. Its arrays are shared, where several threads work on them. */
 export interface Parameters {
   list: Parameter[];
   values: Float32Array;
@@ -45,11 +45,11 @@ export function listParameters(model: Model, { trained, sparse }: Pick<Network, 
 }
 
 /** All zeros, which take no memory until they are written. */
-export function allocateParameters(list: Parameter[], devices: number): Parameters {
+export function allocateParameters(list: Parameter[], devices: number, threads: number): Parameters {
   const count = list.at(-1)!.end;
   if (count > MAX_PARAMETERS)
     throw new UserError(`${formatCount(count)} weights are too many to train. Set "tune: lora".`);
-  const zeros = (): Float32Array => new Float32Array(new (devices > 1 ? SharedArrayBuffer : ArrayBuffer)(4 * count));
+  const zeros = (): Float32Array => new Float32Array(new (threads > 1 ? SharedArrayBuffer : ArrayBuffer)(4 * count));
   const gradients = Array.from({ length: devices }, zeros);
   return { list, values: zeros(), firstMoments: zeros(), secondMoments: zeros(), gradients };
 }

@@ -12,6 +12,8 @@ import type { Loss } from "./objectives.ts";
 import { addInto, applyUpdate, poolGradients, type Span, type Update } from "./optimizer.ts";
 import { type Parameter, type Parameters, partOf } from "./parameters.ts";
 
+const LARGE_GRADIENT = 100_000;
+
 /** Plain data, so that it can travel to a thread. */
 export interface ReplicaSetup {
   folder: string;
@@ -35,7 +37,7 @@ export interface CallResult {
 export interface ReplicaWork {
   /** With `learns`, it adds the gradient of the losses' sum to its own. */
   run(calls: Call[], learns: boolean): Promise<CallResult[]>;
-  pool(spans: Span[]): Promise<number>;
+  pool(spans: Span[]): Promise<number[]>;
   update(spans: Span[], update: Update): Promise<void>;
   close(): Promise<void>;
 }
@@ -69,8 +71,9 @@ function rowOf(array: Float32Array, start: number, width: number, row: number): 
 
 export class Replica implements ReplicaWork {
   private readonly opened = new Map<GraphKind, [Graph, Session<string>]>();
-  /** The runtime takes no shared memory, so with several devices each feeds a copy of its own. */
+  /** The runtime takes no shared memory, so with several threads each device feeds a copy of its own. */
   private readonly fed: Float32Array;
+  private kept: Float32Array = new Float32Array();
 
   private constructor(
     private readonly setup: ReplicaSetup,
@@ -113,6 +116,17 @@ export class Replica implements ReplicaWork {
     else addInto(partOf(total, parameter), slope);
   }
 
+  /**
+   * Frees a call's gradients, but for the last large one, which waits for the next call. It lies above the others, so
+   * the allocator keeps their pages. Getting those anew from the system takes up to a tenth of an update.
+   */
+  private recycle(slopes: Float32Array[]): void {
+    const last = slopes.findLast(({ length }) => length >= LARGE_GRADIENT);
+    if (!last) return;
+    release([...slopes.filter((slope) => slope !== last), this.kept]);
+    this.kept = last;
+  }
+
   private async runCall(call: Call, kind: GraphKind, isFirst: boolean): Promise<CallResult> {
     const [graph, session] = await this.compiled(kind);
     const { list } = this.setup.parameters;
@@ -128,7 +142,7 @@ export class Replica implements ReplicaWork {
       ...list.map((each) => [graph.trained.get(each.name)!, this.valuesOf(each, tokenKinds)] as const),
     ]);
     if (kind !== "validating") for (const each of list) this.addGradient(each, slopes[each.name]!, tokenKinds, isFirst);
-    release(Object.values(slopes));
+    this.recycle(Object.values(slopes));
     return { predictions: predictions!, losses: losses!, bytesMoved: bytesMoved(graph, tokenKinds.length) };
   }
 
@@ -144,7 +158,7 @@ export class Replica implements ReplicaWork {
     return results;
   }
 
-  async pool(spans: Span[]): Promise<number> {
+  async pool(spans: Span[]): Promise<number[]> {
     return poolGradients(this.setup.parameters, spans);
   }
 

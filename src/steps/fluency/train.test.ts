@@ -62,6 +62,19 @@ test("neither accumulation, recomputation nor several devices change the losses,
   expect(JSON.parse(space.cli("sql", "--json", "FROM scorer").stdout).map(({ loss }) => loss)).toEqual(close(expected));
 });
 
+test("threads that share the optimizer's work on a large model do not change the result", () => {
+  const wide = { ...TRAINING_CASES.logistic[0], dim: 256, hidden_dim: 6000 };
+  const [alone, shared] = ["1", "3"].map((threads) => {
+    const space = project(TRAINING_ROWS.slice(0, 2), wide);
+    const settings = { epochs: 3, learning_rate: 1e-4, warmup: 0, max_tokens: 32 };
+    space.write("corpusmith.yaml", JSON.stringify({ steps: space.stepsOf(settings) }));
+    expect(space.cli("run", "--threads", threads).status).toBe(0);
+    return JSON.parse(space.cli("sql", "--json", "FROM scorer").stdout).flatMap((row) => [row.loss, row.gradient_norm]);
+  });
+  expect(alone[4]).toBeLessThan(alone[0] - 0.01);
+  expect(shared).toEqual(close(alone));
+});
+
 test("a stopped run resumes to the same bytes", async () => {
   const settings = { learning_rate: 0.01, checkpoint_every: 3, validate_every: 2 };
   const whole = await project(withDev).train(settings);
