@@ -40,15 +40,11 @@ export class PairNumbering {
     }
   }
 
-  /** The first and the second key of every pair, by number. */
-  keys(): [Int32Array, Int32Array] {
-    const [firsts, seconds] = [new Int32Array(this.size), new Int32Array(this.size)];
-    for (let at = 0; at < this.slots.length; at += 3) {
-      const number = this.slots[at + 2]! - 1;
-      if (number < 0) continue;
-      firsts[number] = this.slots[at]!;
-      seconds[number] = this.slots[at + 1]!;
-    }
-    return [firsts, seconds];
+  /** The first key of every pair, by number. */
+  firstKeys(): Int32Array {
+    const keys = new Int32Array(this.size);
+    for (let at = 0; at < this.slots.length; at += 3)
+      if (this.slots[at + 2] !== 0) keys[this.slots[at + 2]! - 1] = this.slots[at]!;
+    return keys;
   }
 }

@@ -26,9 +26,30 @@ export interface Example {
   weight: number;
 }
 
+/** The loss's curvature at `weights`, with its downward slope as the right-hand side. */
+function newtonSystem(examples: Example[], weights: number[], prior: number[], penalty: number): number[][] {
+  const size = prior.length;
+  const slopes = Float64Array.from(prior, (centre, row) => penalty * (centre - weights[row]!));
+  // It is symmetric, so only the lower half is added up.
+  const curves = new Float64Array(size * size);
+  for (const { features, isPositive, weight } of examples) {
+    const chance = sigmoid(dot(weights, features));
+    const slope = weight * (Number(isPositive) - chance);
+    const curve = weight * chance * (1 - chance);
+    for (let row = 0; row < size; row++) {
+      slopes[row]! += slope * features[row]!;
+      const scaled = curve * features[row]!;
+      if (curve > 1e-5 && scaled !== 0)
+        for (let column = 0; column <= row; column++) curves[row * size + column]! += scaled * features[column]!;
+    }
+  }
+  const entry = (row: number, column: number): number =>
+    curves[Math.max(row, column) * size + Math.min(row, column)]! + (row === column ? penalty : 0);
+  return prior.map((_, row) => [...prior.map((_, column) => entry(row, column)), slopes[row]!]);
+}
+
 /** Logistic regression by Newton's method, from `start`, with a pull of strength `penalty` towards `prior`. */
 export function fitLogistic(examples: Example[], prior: number[], penalty: number, start = prior, steps = 8): number[] {
-  const size = prior.length;
   const loss = (weights: number[]): number =>
     examples.reduce(
       (total, { features, isPositive, weight }) =>
@@ -38,21 +59,7 @@ export function fitLogistic(examples: Example[], prior: number[], penalty: numbe
   let weights = start;
   let current = loss(weights);
   for (let step = 0; step < steps; step++) {
-    const system = prior.map((centre, row) => [
-      ...prior.map((_, column) => (row === column ? penalty : 0)),
-      penalty * (centre - weights[row]!),
-    ]);
-    for (const { features, isPositive, weight } of examples) {
-      const chance = sigmoid(dot(weights, features));
-      const [slope, curve] = [weight * (Number(isPositive) - chance), weight * chance * (1 - chance)];
-      for (let row = 0; row < size; row++) {
-        const equation = system[row]!;
-        const scaled = curve * features[row]!;
-        for (let column = 0; curve > 1e-5 && column < size; column++) equation[column]! += scaled * features[column]!;
-        equation[size]! += slope * features[row]!;
-      }
-    }
-    const direction = solve(system);
+    const direction = solve(newtonSystem(examples, weights, prior, penalty));
     const [from, before] = [weights, current];
     // Far from the optimum, a full step can overshoot.
     for (let length = 1; length > 1e-3 && current >= before; length /= 4) {

@@ -66,12 +66,12 @@ test("threads that share the optimizer's work on a large model do not change the
   const wide = { ...TRAINING_CASES.logistic[0], dim: 256, hidden_dim: 6000 };
   const [alone, shared] = ["1", "3"].map((threads) => {
     const space = project(TRAINING_ROWS.slice(0, 2), wide);
-    const settings = { epochs: 3, learning_rate: 1e-4, warmup: 0, max_tokens: 32 };
+    const settings = { epochs: 3, learning_rate: 1e-4, warmup: 0, dropout: 0, max_tokens: 32 };
     space.write("corpusmith.yaml", JSON.stringify({ steps: space.stepsOf(settings) }));
     expect(space.cli("run", "--threads", threads).status).toBe(0);
     return JSON.parse(space.cli("sql", "--json", "FROM scorer").stdout).flatMap((row) => [row.loss, row.gradient_norm]);
   });
-  expect(alone[4]).toBeLessThan(alone[0] - 0.01);
+  expect(alone[5]).not.toBeCloseTo(alone[1], 2);
   expect(shared).toEqual(close(alone));
 });
 

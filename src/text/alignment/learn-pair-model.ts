@@ -2,14 +2,12 @@
 import { quantile } from "../../util/collections.ts";
 import { dot, type Example, fitLogistic } from "../../util/logistic.ts";
 import { lengthSkew, usualLengthRatio } from "../length-ratio.ts";
-import { TrainingSet } from "./learn-lexicon.ts";
+import { MAX_TERMS, TrainingSet } from "./learn-lexicon.ts";
 import { foldOf, isBrokenOff, PairModel, type StoredPairModel } from "./pair-model.ts";
 import { type Terms, termsOf } from "./terms.ts";
 
 /** With fewer pairs than this, most words are seen once, and there is nothing to learn about them. */
 export const MIN_PAIRS_TO_LEARN = 100;
-/** Longer sentences cost the square of their length to learn from. */
-const MAX_TERMS = 120;
 /** A bound on the work and memory of learning, in pairs of terms. */
 const MAX_CELLS = 8_000_000;
 const MAX_EXAMPLES = 2500;
