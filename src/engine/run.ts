@@ -147,8 +147,8 @@ export async function runSteps(
           if (step.definition.shape === "journaled")
             await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
           const session = await open();
-          // Reading keeps two cores busy. Any more can load the workers meanwhile.
-          if (!limit && index < steps.length - 1 && session.threads > 2)
+          // Reading leaves gaps on the other cores, in which the workers can load.
+          if (!limit && index < steps.length - 1)
             pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
           plan.project.digests.save();
           const part = estimates

@@ -1,5 +1,6 @@
 import { createHash, hash, randomUUID } from "node:crypto";
-import { createReadStream, existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { errorCode, UserError } from "./errors.ts";
@@ -44,7 +45,15 @@ export function readJsonCache<T>(path: string): T | undefined {
 
 export async function sha256OfFile(path: string): Promise<string> {
   const digest = createHash("sha256");
-  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) digest.update(chunk as Buffer);
+  // One buffer, since new pages for each piece would cost as much as the hash.
+  const buffer = Buffer.allocUnsafe(1 << 20);
+  const file = await open(path);
+  const next = async (): Promise<number> => (await file.read(buffer, 0, buffer.length, null)).bytesRead;
+  try {
+    for (let length = await next(); length > 0; length = await next()) digest.update(buffer.subarray(0, length));
+  } finally {
+    await file.close();
+  }
   return digest.digest("hex");
 }
 
