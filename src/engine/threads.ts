@@ -1,8 +1,10 @@
 /** The local executor: the main thread and its workers each take the next free shard until none is left. */
-import { parentPort, threadId, Worker } from "node:worker_threads";
+import { pathToFileURL } from "node:url";
+import { parentPort, threadId, type Worker } from "node:worker_threads";
 import { Database, type DatabaseOptions } from "../sql/database.ts";
 import { messageOf, SettingError, UserError } from "../util/errors.ts";
 import { packagePath } from "../util/files.ts";
+import { startThread } from "../util/start-thread.ts";
 import { type Pass, processShard, type StartedStep, startStep } from "./shard.ts";
 import type { Registry, TableStep } from "./step.ts";
 import { StepFailure } from "./step-failure.ts";
@@ -94,7 +96,7 @@ export class ThreadPool {
   /** Starts workers for this many shards now, so that they are ready when the shards are. */
   warm(shards: number): void {
     while (this.workers.length < Math.min(shards, this.options.threads) - 1) {
-      const thread = new Worker(packagePath("dist", "worker.js"));
+      const thread = startThread(pathToFileURL(packagePath("dist", "worker.js")));
       const died = new Promise<never>((_, reject) => {
         thread.once("error", reject).once("exit", () => reject(new UserError("A worker thread exited early.")));
       });

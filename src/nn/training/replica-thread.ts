@@ -1,7 +1,8 @@
 /** A replica in a thread of its own, since a call blocks the thread that makes it. This file is the thread's entry too. */
 import { once } from "node:events";
-import { parentPort, Worker, workerData } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 import { messageOf, UserError } from "../../util/errors.ts";
+import { startThread } from "../../util/start-thread.ts";
 import { Replica, type ReplicaSetup, type ReplicaWork } from "./replica.ts";
 
 type Request = [method: keyof ReplicaWork, operands: unknown[]];
@@ -9,7 +10,7 @@ type Reply = { result?: unknown; failure?: string; isUsers?: boolean };
 
 /** It takes one request at a time. */
 export function replicaInThread(replicaSetup: ReplicaSetup): ReplicaWork {
-  const thread = new Worker(new URL(import.meta.url), { workerData: { replicaSetup } });
+  const thread = startThread(new URL(import.meta.url), { replicaSetup });
   let crash: unknown;
   thread.on("error", (error) => {
     crash = error;

@@ -1,0 +1,7 @@
+import { Worker } from "node:worker_threads";
+
+/** A thread inherits its process's flags, and with `--input-type` among them, Node refuses to start from a file. */
+export function startThread(entry: URL, workerData?: unknown): Worker {
+  const source = `import ${JSON.stringify(entry.href)};`;
+  return new Worker(new URL(`data:text/javascript,${encodeURIComponent(source)}`), { workerData });
+}
