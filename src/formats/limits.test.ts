@@ -1,9 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { constants, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { pdfOf } from "../../test/pdf.ts";
 import { CLI, workspace, zip } from "../../test/support.ts";
+import { pdfItems } from "./documents/pdf-thread.ts";
 
 /** Reads one file that must stop the run, in a small heap and a short time. */
 function readCapped(name, contents) {
@@ -59,6 +61,16 @@ test("a PDF of a few kilobytes that unpacks to gigabytes is a reject, and the ne
   expect(process.resourceUsage().maxRSS - before).toBeLessThan(1e6);
   expect(await sql("SELECT text FROM raw")).toEqual([{ text: "Sound." }]);
   expect(await sql("SELECT detail FROM raw_rejected")).toEqual([{ detail: expect.stringMatching(/limit of 256 MB/) }]);
+});
+
+test("a PDF whose forms draw each other without end is stopped, and the next one is read", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const refused = expect(pdfItems(pdfOf("/X Do", { depth: 15 }), 1e9)).rejects.toThrow("limit of 30 seconds");
+  await sleep(1500);
+  vi.advanceTimersByTime(30_000);
+  await refused;
+  expect((await pdfItems(pdfOf("/X Do", { depth: 1 }), 1e9)).flat().map(({ str }) => str)).toContain("a");
 });
 
 test("an archive's member cannot leave it", () => {

@@ -10,6 +10,8 @@ import { errorCode, UserError } from "../../util/errors.ts";
 /** All the buffers of one PDF together. Each stream is unpacked anew for every page that uses it. */
 const MAX_EXPANSION = 500;
 const MAX_HEAP_MB = 1024;
+/** Forms that each draw the next many times take for ever, in little memory. This is far above what a real file takes. */
+const MAX_SECONDS = { any: 30, perMegabyte: 60 };
 
 /** A run of text, where it is drawn. */
 export interface PdfItem {
@@ -107,10 +109,18 @@ export async function pdfItems(bytes: Uint8Array, maxBytes: number): Promise<Pdf
   const copy = new Uint8Array(bytes);
   thread.ref();
   thread.postMessage({ bytes: copy, limits } satisfies Request, [copy.buffer]);
-  const [reply] = (await once(thread, "message").catch((error: unknown) => {
-    if (errorCode(error) !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
-    throw new UserError(`Its text takes more memory than the limit of ${MAX_HEAP_MB} MB.`);
-  })) as [Reply];
+  const seconds = Math.round(MAX_SECONDS.any + (MAX_SECONDS.perMegabyte * bytes.length) / 1e6);
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), 1000 * seconds);
+  const [reply] = (await once(thread, "message", { signal: late.signal })
+    .finally(() => clearTimeout(timer))
+    .catch(async (error: unknown) => {
+      await thread.terminate();
+      if (late.signal.aborted)
+        throw new UserError(`Its text takes longer than the limit of ${seconds} seconds for its size.`);
+      if (errorCode(error) !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
+      throw new UserError(`Its text takes more memory than the limit of ${MAX_HEAP_MB} MB.`);
+    })) as [Reply];
   if ("isPast" in reply) {
     throw new UserError(
       reply.isPast === "each"
