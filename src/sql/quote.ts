@@ -36,7 +36,8 @@ function finite({ name, type }: TypedColumn): string {
   // Inside a list or a struct, they are the bare words. Each gets a mark, as does each string, whose mark is then removed.
   const json = `to_json(${column})::VARCHAR`;
   const marked = `regexp_replace(${json}, '("(?:[^"\\\\]|\\\\.)*")|NaN|-?Infinity', '\\1' || chr(1), 'g')`;
-  return `replace(replace(${marked}, '"' || chr(1), '"'), chr(1), 'null')::JSON`;
+  const mended = `replace(replace(${marked}, '"' || chr(1), '"'), chr(1), 'null')`;
+  return `(CASE WHEN contains(${json}, 'NaN') OR contains(${json}, 'Infinity') THEN ${mended} ELSE ${json} END)::JSON`;
 }
 
 export function jsonObjectOf(columns: readonly TypedColumn[]): string {

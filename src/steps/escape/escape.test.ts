@@ -73,6 +73,16 @@ describe("map", () => {
   const mapping = (body, more) =>
     workspace({ "d.jsonl": DATA, "f.ts": `export default ${body}` }).run({ ...steps, ...more });
 
+  test("an infinite number stays one", async () => {
+    const result = await mapping(
+      `(row) => ({ log: Math.log(0), both: [1, Infinity], mixed: row.text === "c" ? "c" : Infinity })`,
+      {
+        again: { uses: "map", module: "f.ts" },
+      },
+    );
+    expect((await result.sql('SELECT log, "both" FROM again'))[0]).toEqual({ log: -Infinity, both: [1, Infinity] });
+  });
+
   test("it sets, retypes and rejects", async () => {
     const result = await mapping(`async (row: any, { options, reject }: any) =>
       row.text === "c" ? reject("short") : { n: Number(row.n) * options.factor, "a/b": { words: row.text.split(" ") } }`);

@@ -68,6 +68,12 @@ function changesIn(result: Row, row: Row): Row {
   return Object.fromEntries(changed);
 }
 
+/** JSON would make null of it. This overflows when it is read. */
+const INFINITY = {
+  test: (value: unknown): boolean => value === Infinity || value === -Infinity,
+  stringify: (value: unknown): string => (value === Infinity ? "1e999" : "-1e999"),
+};
+
 /** JSON would make `{}` of a Set or a Map, and an object of a typed array. */
 function storable(key: string, value: unknown, row: Row): unknown {
   if (typeof value === "string") return value.toWellFormed();
@@ -93,7 +99,7 @@ function outcomeOf(result: MapResult, given: Row, row: Row): Verdict["set"] {
   const shapes = changes.flatMap((change) =>
     Object.entries(change).map(([key, value]) => JSON.stringify([key, shapeOf(value)])),
   );
-  const json = stringify(changes, (key, value) => storable(key, value, row));
+  const json = stringify(changes, (key, value) => storable(key, value, row), undefined, [INFINITY]);
   return { _cs_changes: json, _cs_shapes: `[${[...new Set(shapes)].join()}]`, _cs_branches: branches };
 }
 
