@@ -1,8 +1,8 @@
 /** Each scoring method beside its Python reference, on perturbed real prose: whole processes, and the largest difference in scores. */
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { spearman } from "../src/util/agreement.ts";
 import {
-  CLI,
   corpusmithCommand,
   dataPath,
   execute,
@@ -12,6 +12,7 @@ import {
   runSteps,
   writeJsonLines,
 } from "./support.ts";
+import { column } from "./train-support.ts";
 
 const CASES: [method: string, model: string, rows: number][] = [
   ["perplexity", "HuggingFaceTB/SmolLM2-135M-Instruct", 100],
@@ -20,6 +21,7 @@ const CASES: [method: string, model: string, rows: number][] = [
   ["classifier", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 240],
   ["chrf", "", 4000],
 ];
+const PRECISIONS = ["fp32", "int8"];
 const [only, share = "1"] = process.argv.slice(3);
 const python =
   process.env.PEER_PYTHON ?? join(peer("scorers", ["sentence-transformers", "bert-score", "sacrebleu"]), "python");
@@ -37,35 +39,59 @@ function seconds(command: string[], folder: string): number {
   return (performance.now() - began) / 1000;
 }
 
-const table = CASES.filter(([method]) => !only || new RegExp(only).test(method)).flatMap(([method, model, most]) => {
-  const runs = [4, Math.ceil(most * Number(share))].map((count) => {
+interface Timed {
+  seconds: number;
+  scores: number[];
+}
+
+function measure(method: string, model: string, count: number): { theirs: Timed; ours: Timed[] } {
+  const inFolder = (command: (folder: string) => string[], read: (folder: string) => number[]): Timed => {
     const folder = freshFolder("score");
     writeJsonLines(join(folder, "rows.jsonl"), candidates.slice(0, count));
-    const compared = !["perplexity", "classifier"].includes(method) && { reference: { column: "original" } };
-    const scored = { uses: "score", method, ...(model && { model }), long_texts: "truncate", ...compared };
-    const ours = seconds(corpusmithCommand(folder, { raw: { uses: "read", sources: ["rows.jsonl"] }, scored }), folder);
-    const theirs = seconds([python, resolve("bench/score_peers.py"), method, model], folder);
-    const expected = JSON.parse(readFileSync(join(folder, "scores.json"), "utf8")) as number[];
-    const found = JSON.parse(
-      execute([process.execPath, CLI, "sql", "--json", "SELECT score_scored AS score FROM scored"], folder),
-    ) as { score: number }[];
-    const gap = Math.max(...expected.map((score, index) => Math.abs(score - found[index]!.score)));
-    return { count, ours, theirs, gap };
+    return { seconds: seconds(command(folder), folder), scores: read(folder) };
+  };
+  const compared = !["perplexity", "classifier"].includes(method) && { reference: { column: "original" } };
+  const ours = (model ? PRECISIONS.map((precision) => ({ model, precision })) : [{}]).map((choice) => {
+    const scored = { uses: "score", method, ...choice, long_texts: "truncate", ...compared };
+    return inFolder(
+      (folder) => corpusmithCommand(folder, { raw: { uses: "read", sources: ["rows.jsonl"] }, scored }),
+      (folder) => column(folder, "SELECT score_scored FROM scored"),
+    );
   });
-  return runs.map(({ count, ours, theirs, gap }, index) => {
-    const marginal = index > 0 ? `${((theirs - runs[0]!.theirs) / (ours - runs[0]!.ours)).toFixed(2)}x` : "";
-    return [
-      method,
-      count,
-      ours.toFixed(1),
-      theirs.toFixed(1),
-      `${(theirs / ours).toFixed(2)}x`,
-      marginal,
-      gap.toExponential(1),
-    ];
-  });
+  const theirs = inFolder(
+    () => [python, resolve("bench/score_peers.py"), method, model],
+    (folder) => JSON.parse(readFileSync(join(folder, "scores.json"), "utf8")),
+  );
+  return { ours, theirs };
+}
+
+const table = CASES.filter(([method]) => !only || new RegExp(only).test(method)).flatMap(([method, model, most]) => {
+  const count = Math.ceil(most * Number(share));
+  const [few, { ours, theirs }] = [measure(method, model, 4), measure(method, model, count)];
+  const times = (other: number, own: number): string => `${(other / own).toFixed(2)}x`;
+  return ours.map(({ seconds, scores }, index) => [
+    `${method} ${model && PRECISIONS[index]}`,
+    count,
+    seconds.toFixed(1),
+    theirs.seconds.toFixed(1),
+    times(theirs.seconds, seconds),
+    times(theirs.seconds - few.theirs.seconds, seconds - few.ours[index]!.seconds),
+    times(few.theirs.seconds, few.ours[index]!.seconds),
+    Math.max(...scores.map((score, row) => Math.abs(score - theirs.scores[row]!))).toExponential(1),
+    spearman(scores, ours[0]!.scores).toFixed(4),
+  ]);
 });
 printTable("score, beside Python", [
-  ["method", "rows", "corpusmith s", "Python s", "ratio", "without start-up", "largest difference"],
+  [
+    "method",
+    "rows",
+    "corpusmith s",
+    "Python s",
+    "ratio",
+    "without start-up",
+    "on four rows",
+    "largest difference",
+    "Spearman with fp32",
+  ],
   ...table,
 ]);

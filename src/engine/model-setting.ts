@@ -7,6 +7,7 @@ import { WEIGHTS_FILE, WEIGHTS_INDEX, weightFiles } from "../nn/checkpoint/safet
 import { lacksPoolingFile, POOLING_FOLDER, SENTENCE_MODEL_FILES } from "../nn/inference/sentence-model.ts";
 import { CONFIG_FILE, type Model, readConfig } from "../nn/model.ts";
 import { architectureOf } from "../nn/models/registry.ts";
+import type { DeviceChoice, Precision } from "../nn/runtime/device.ts";
 import { TOKENIZER_FILE, TOKENIZER_FILES } from "../nn/tokenizer-files.ts";
 import { fetchModelFile, listModel, resolveRevision, snapshotDir } from "../remote/hub-cache.ts";
 import type { RemoteFile } from "../remote/listing.ts";
@@ -29,7 +30,9 @@ export const deviceSettings = {
   precision: z
     .enum(["fp32", "tf32", "fp16", "bf16"])
     .default("fp32")
-    .describe("Of the weight matrices and their products. All but `fp32` need a GPU, and change the results a little."),
+    .describe(
+      "Of the weight matrices and their products. `tf32`, `fp16` and `bf16` need a GPU, and change the results a little.",
+    ),
 };
 
 type Context = PlanContext<{ model: string }>;
@@ -85,7 +88,7 @@ export const modelHooks = {
     }
     if (context.download) await modelFolder({ ...context, ...context.download });
   },
-  async usesGpu({ device, precision }: z.infer<z.ZodObject<typeof deviceSettings>>): Promise<boolean> {
+  async usesGpu({ device, precision }: { device: DeviceChoice; precision: Precision }): Promise<boolean> {
     const { openDevice } = await import("../nn/runtime/device.ts");
     return (await openDevice(device, precision)).provider === "cuda";
   },

@@ -132,6 +132,10 @@ const blocks: Rule<"Blocks"> = ({ gradients, x, wanted, backward, parameters }) 
 
 const none = (): [] => [];
 
+function forwardOnly(): never {
+  throw new Error("A graph that was built to run only forwards has no derivative.");
+}
+
 export const DERIVATIVES: { [P in Primitive]: Rule<P> } = {
   Input: none,
   Constant: none,
@@ -153,6 +157,8 @@ export const DERIVATIVES: { [P in Primitive]: Rule<P> } = {
   Gelu: ({ g, x, parameters }) => [() => mul(g, geluSlope(x(), parameters.approximate))],
   Cast: ({ g, inputs }) => [() => cast(g, inputs[0]!.type)],
   MatMul: product,
+  IntegerMatMul: forwardOnly,
+  FusedAttention: forwardOnly,
   Sum: ({ g, x }) => [() => expandLike(g, x())],
   ExpandLike: broadcasting(({ g }) => [() => g]),
   Reshape: ({ g, inputs }) => [() => reshape(g, inputs[0]!.shape)],

@@ -58,6 +58,11 @@ export const gelu = (x: Tensor, approximate: "none" | "tanh" = "none"): Tensor =
 /** Over the last axis. */
 export const softmax = (x: Tensor): Tensor => apply("Softmax", {}, [x]);
 
+/** Each query of one sequence attends to all its keys. It has no derivative. */
+export function fusedAttention(projections: Tensor[], heads: number, scale: number): Tensor {
+  return apply("FusedAttention", { heads, scale }, projections);
+}
+
 export function cast(x: Tensor, type: DataType): Tensor {
   return x.type === type ? x : addNode("Cast", {}, [x], [{ shape: x.shape, type }])[0]!;
 }

@@ -2,7 +2,19 @@
 import { gather } from "./ops.ts";
 import { addNode, isPrimitive, type Node, nodesOf, type Primitive, type Tensor } from "./tensor.ts";
 
-const ROW_BY_ROW = new Set<Primitive>(["Add", "Sub", "Mul", "Div", "Min", "Tanh", "Silu", "Gelu", "Cast", "Norm"]);
+const ROW_BY_ROW = new Set<Primitive>([
+  "Add",
+  "Sub",
+  "Mul",
+  "Div",
+  "Min",
+  "Tanh",
+  "Silu",
+  "Gelu",
+  "Cast",
+  "Norm",
+  "IntegerMatMul",
+]);
 
 function treatsRowsApart(node: Node): boolean {
   return isPrimitive(node, "MatMul") ? !node.parameters.transposeA : ROW_BY_ROW.has(node.primitive);

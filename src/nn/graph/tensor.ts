@@ -4,9 +4,9 @@
 export type Dim = number | string;
 export type Shape = readonly Dim[];
 export type FloatType = "float32" | "float16" | "bfloat16";
-export type DataType = FloatType | "int64";
+export type DataType = FloatType | "int64" | "int8";
 
-export const BYTES: Record<DataType, number> = { float32: 4, float16: 2, bfloat16: 2, int64: 8 };
+export const BYTES: Record<DataType, number> = { float32: 4, float16: 2, bfloat16: 2, int64: 8, int8: 1 };
 
 export interface TensorType {
   readonly shape: Shape;
@@ -58,6 +58,7 @@ export interface Primitives {
   Gelu: { approximate: "none" | "tanh" };
   Cast: Plain;
   MatMul: { transposeA: boolean; transposeB: boolean; scale: number };
+  IntegerMatMul: Plain;
   Sum: { axes: readonly number[] };
   ExpandLike: Plain;
   Reshape: Plain;
@@ -69,6 +70,7 @@ export interface Primitives {
   Gather: Plain;
   ScatterLike: Plain;
   Softmax: Plain;
+  FusedAttention: { heads: number; scale: number };
   Norm: { epsilon: number; centred: boolean };
   Rotate: { headSize: number };
   CrossEntropy: Plain;

@@ -41,9 +41,10 @@ export class Forward<S extends Sequence> {
     private readonly rowsOf: (sequence: S) => number,
   ) {
     const { model, device, maxTokens, batchTokens } = loaded;
-    const parts = new Parts(model.frozenWeights(device.matrixType));
-    this.tokens = new Tokens(device.attentionRows);
-    this.output = build(model.architecture.hidden(parts, this.tokens), parts, this.tokens);
+    const weights = model.frozenWeights(device.matrixType);
+    const backbone = new Parts(weights, { usesIntegers: device.precision === "int8" });
+    this.tokens = new Tokens(device.attentionRows, device.provider === "cpu");
+    this.output = build(model.architecture.hidden(backbone, this.tokens), new Parts(weights), this.tokens);
     this.batchTokens = batchTokens ?? BATCH_TOKENS[device.provider];
     const shortage = memoryShortage(device, [this.output], () => Math.max(this.batchTokens, maxTokens));
     if (shortage) throw new UserError(`${shortage} What is not weights grows with "max_tokens" and "batch_tokens".`);

@@ -1,4 +1,5 @@
 /** What an architecture is built from: layers that take their weights by the checkpoint's own names. */
+import { integerProduct } from "../graph/integer-product.ts";
 import { add, cast, gather, layerNorm, matmul, rmsNorm } from "../graph/ops.ts";
 import { recomputed, sizeOf, type Tensor } from "../graph/tensor.ts";
 
@@ -17,6 +18,8 @@ export interface PartsOptions {
   onLinear?(call: LinearCall): Tensor | undefined;
   /** Keeps only each layer's input for the backward pass, at the price of a second forward pass. */
   recomputeLayers?: boolean;
+  /** Linear layers multiply in 8 bits. There is then no backward pass. */
+  usesIntegers?: boolean;
 }
 
 export class Parts {
@@ -48,7 +51,10 @@ export class Parts {
   /** `inputsFirst` is for a weight that is stored as [inputs, outputs]. */
   linear(name: string, input: Tensor, outputs: number, { bias = false, inputsFirst = false } = {}): Tensor {
     const shape = inputsFirst ? [sizeOf(input, -1), outputs] : [outputs, sizeOf(input, -1)];
-    const product = matmul(input, this.weight(`${name}.weight`, shape), { transposeB: !inputsFirst });
+    const matrix = this.weight(`${name}.weight`, shape);
+    const product = this.options.usesIntegers
+      ? integerProduct(input, matrix, inputsFirst)
+      : matmul(input, matrix, { transposeB: !inputsFirst });
     const output = bias ? add(product, this.weight(`${name}.bias`, [outputs])) : product;
     return this.options.onLinear?.({ name: this.prefix + name, input, output }) ?? output;
   }

@@ -33,8 +33,8 @@ export interface Rotation {
 export interface Visibility {
   /** For each block of queries: its first row and its end, then the same for the keys that it sees. */
   blocks: Blocks;
-  /** No sequence is cut, so a block sees only its own rows. */
-  areBlocksWhole: boolean;
+  /** Unless they are `cut`, a block sees only its own rows. When `fused`, it is one sequence, which sees all of itself. */
+  sequences: "cut" | "whole" | "fused";
   /** As [tokens, 1]: the first and the last row that each token sees. */
   first: Tensor;
   last: Tensor;
@@ -50,8 +50,11 @@ type Values = Float32Array | number[];
 export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonly number[] }> {
   private readonly inputs = new Map<string, [Tensor, (batch: Placed<Sequence>[]) => Values]>();
 
-  /** `attentionRows` is how many queries attend at once. */
-  constructor(readonly attentionRows: number) {}
+  /** `attentionRows` is how many queries attend at once. `mayFuse` is for the CPU, with no backward pass. */
+  constructor(
+    readonly attentionRows: number,
+    private readonly mayFuse = false,
+  ) {}
 
   /** An input whose values follow from the batch. Asking for a name again gives the same tensor. */
   input(name: string, shape: Shape, type: DataType, values: (batch: Placed<Sequence>[]) => Values): Tensor {
@@ -108,8 +111,9 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
   }
 
   visibility({ before, after, longest = Infinity }: Reach): Visibility {
-    const areBlocksWhole = longest <= Math.min(MAX_WHOLE.tokens, MAX_WHOLE.blocks * this.attentionRows);
-    const maxRows = Math.max(this.attentionRows, areBlocksWhole ? longest : 0);
+    const isWhole = longest <= Math.min(MAX_WHOLE.tokens, MAX_WHOLE.blocks * this.attentionRows);
+    const maxRows = Math.max(this.attentionRows, isWhole ? longest : 0);
+    const isFused = isWhole && this.mayFuse && Math.min(before, after) >= longest;
     const first = (row: number, { start }: Placed<Sequence>): number => Math.max(start, row - before);
     const last = (row: number, { end }: Placed<Sequence>): number => Math.min(end - 1, row + after);
     const blocks = (batch: Placed<Sequence>[]): number[] => {
@@ -118,7 +122,8 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
         for (const [from, to] of evenBlocks(placed.end - placed.start, maxRows)) {
           const [start, end] = [placed.start + from, placed.start + to];
           // Short sequences share a block, since each block has a fixed cost.
-          const joined = end - (found.at(-1)?.[0] ?? -Infinity) <= this.attentionRows ? found.pop() : undefined;
+          const joined =
+            !isFused && end - (found.at(-1)?.[0] ?? -Infinity) <= this.attentionRows ? found.pop() : undefined;
           found.push([joined?.[0] ?? start, end, joined?.[2] ?? first(start, placed), last(end - 1, placed) + 1]);
         }
       }
@@ -127,7 +132,7 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
     const reach = `${before} ${after}`;
     return {
       blocks: { table: this.input(`blocks ${reach}`, [`blocks ${reach}`, 4], "int64", blocks), maxRows },
-      areBlocksWhole,
+      sequences: isFused ? "fused" : isWhole ? "whole" : "cut",
       first: this.perToken(`first ${reach}`, "float32", first, [TOKENS, 1]),
       last: this.perToken(`last ${reach}`, "float32", last, [TOKENS, 1]),
       rowNumbers: this.perToken("row numbers", "float32", (row) => row, [1, TOKENS]),

@@ -4,6 +4,7 @@ import { totalmem } from "node:os";
 import { messageOf, UserError } from "../../util/errors.ts";
 import { formatBytes } from "../../util/units.ts";
 import { convertFloats } from "../checkpoint/floats.ts";
+import { integerProduct, MIXED_VALUES } from "../graph/integer-product.ts";
 import { type Sizes, weightBytes, workingBytes } from "../graph/memory.ts";
 import { matmul } from "../graph/ops.ts";
 import { type FloatType, input, type Tensor, weight } from "../graph/tensor.ts";
@@ -12,10 +13,10 @@ import { loadOnnxRuntime } from "./onnx-runtime.ts";
 import { Session, type SessionOptions } from "./session.ts";
 
 export type DeviceChoice = Provider | "auto";
-export type Precision = "fp32" | "tf32" | "fp16" | "bf16";
+export type Precision = "fp32" | "tf32" | "fp16" | "bf16" | "int8";
 
 export const PRECISIONS: Record<Provider, Precision[]> = {
-  cpu: ["fp32"],
+  cpu: ["fp32", "int8"],
   cuda: ["fp32", "tf32", "fp16", "bf16"],
   webgpu: ["fp32", "fp16"],
 };
@@ -24,6 +25,8 @@ const MATRIX_TYPES: Record<Precision, FloatType> = {
   tf32: "float32",
   fp16: "float16",
   bf16: "bfloat16",
+  // They are rounded as they are loaded.
+  int8: "float32",
 };
 /** What the allocator's rounding and gaps add to the working memory. */
 const ALLOCATOR_MARGIN = 1.25;
@@ -71,19 +74,28 @@ function wasGivenGpu(): boolean {
   return /^(\d|GPU-|MIG-)/.test(CUDA_VISIBLE_DEVICES ?? SLURM_STEP_GPUS ?? SLURM_JOB_GPUS ?? "");
 }
 
-/** Multiplies two small matrices, whose product shows whether all of fp32's bits were used. */
+/**
+ * Multiplies two small matrices, whose product shows whether all of fp32's bits were used. In int8 every value becomes the
+ * largest there is, and the sums overflow on an x86 processor without VNNI.
+ */
 async function probe(device: Device): Promise<void> {
-  const [size, value] = [64, 1 + 2 ** -14];
-  const ones = convertFloats(new Float32Array(size * size).fill(1).buffer, "float32", device.matrixType);
+  const [size, value] = [128, 1 + 2 ** -14];
+  const spikes = (height: number): Float32Array<ArrayBuffer> =>
+    Float32Array.from({ length: size * size }, (_, at) => (at % MIXED_VALUES === 0 ? height : 0));
+  const ones = convertFloats(spikes(1).buffer, "float32", device.matrixType);
   const x = input("x", [size, size]);
   const matrix = weight({ shape: x.shape, type: device.matrixType }, () => new DataView(ones));
-  const session = await Session.open({ product: matmul(x, matrix) }, device);
-  const { product } = await session
-    .run([[x, new Float32Array(size * size).fill(value)]])
-    .finally(() => session.close());
+  const isForwardOnly = device.precision === "int8";
+  const outputs = {
+    product: isForwardOnly ? integerProduct(x, matrix, false) : matmul(x, matrix, { transposeB: true }),
+  };
+  const session = await Session.open(outputs, { ...device, isForwardOnly });
+  const { product } = await session.run([[x, spikes(value)]]).finally(() => session.close());
   const tolerance = device.precision === "fp32" ? 1e-6 : 1e-2;
-  if (!product.every((each) => Math.abs(each / (size * value) - 1) < tolerance))
-    throw new Error(`a test product came out less exact than ${device.precision} allows`);
+  if (!product.every((each) => Math.abs((each * MIXED_VALUES) / (size * value) - 1) < tolerance))
+    throw new Error(
+      `a test product came out less exact than ${device.precision} allows${isForwardOnly ? ", as it does on a processor without VNNI" : ""}`,
+    );
 }
 
 function deviceOf(provider: Provider, precision: Precision): Device {
@@ -119,13 +131,14 @@ async function tried(provider: Provider, precision: Precision, options: Partial<
   return { ...options, ...deviceOf(provider, precision) };
 }
 
-/** `auto` is CUDA where that works, and otherwise the CPU, unless the process was given a GPU. */
+/** `auto` is CUDA where that works, and otherwise the CPU, unless the process was given a GPU. Only the CPU has int8. */
 export async function openDevice(
   choice: DeviceChoice,
   precision: Precision = "fp32",
   options: Pick<SessionOptions, "threads" | "deviceId"> = {},
 ): Promise<Device> {
   if (choice !== "auto") return tried(choice, precision, options);
+  if (precision === "int8") return tried("cpu", precision, options);
   if (!wasGivenGpu() && nvidiaGpus().length === 0) return tried("cpu", precision, options);
   try {
     return await tried("cuda", precision, options);

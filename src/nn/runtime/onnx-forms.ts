@@ -1,8 +1,10 @@
 /**
  * How each primitive is said in ONNX. Only operators that the CPU, CUDA and WebGPU providers all have are used, and
  * only their first outputs: WebGPU gives wrong values for the optional ones of the normalizations, with no error.
+ * `IntegerMatMul` and `FusedAttention` are for the CPU alone.
  */
 import { resultsOf } from "../graph/blocks.ts";
+import { LARGEST_INTEGER } from "../graph/integer-product.ts";
 import { type DataType, type Node, type Primitive, type Primitives, sizeOf, type Tensor } from "../graph/tensor.ts";
 import { type Attribute, ELEMENT_TYPES, type Message, type ValueType } from "./onnx-proto.ts";
 
@@ -49,6 +51,19 @@ const product: Form<"MatMul"> = (writer, names, { inputs, parameters: { transpos
   });
   const result = writer.emit("MatMul", operands);
   return scale === 1 ? result : writer.emit("Mul", [result, writer.constant([scale], "float32")]);
+};
+
+const integerProduct: Form<"IntegerMatMul"> = (writer, [x, integers, scales]) => {
+  const number = (value: number): string => writer.constant([value], "float32", []);
+  const largest = writer.emit("ReduceMax", [writer.emit("Abs", [x!]), writer.constant([1])]);
+  const steps = writer.emit("Div", [writer.emit("Max", [largest, number(1e-30)]), number(LARGEST_INTEGER)]);
+  const flat = writer.emit("Reshape", [steps, writer.constant([-1])]);
+  // The quick kernel multiplies unsigned bytes by signed ones.
+  const zero = writer.emit("Cast", [number(128)], { to: ELEMENT_TYPES.uint8 });
+  const zeros = writer.emit("Expand", [zero, writer.emit("Shape", [flat])]);
+  const bytes = writer.emit("QuantizeLinear", [x!, flat, zeros], { axis: 0 });
+  const whole = writer.emit("com.microsoft:MatMulIntegerToFloat", [bytes, integers!, number(1), scales!, zero]);
+  return writer.emit("Mul", [whole, steps]);
 };
 
 const crossEntropy: Form<"CrossEntropy"> = (writer, [hidden, classes, targets], { inputs }) => {
@@ -126,6 +141,7 @@ export const ONNX_FORMS: { [P in Primitive]: Form<P> } = {
   Gelu: (writer, inputs, { parameters }) => writer.emit("Gelu", inputs, parameters),
   Cast: (writer, [x], { inputs, outputs }) => castTo(writer, x!, inputs[0]!.type, outputs[0]!.type),
   MatMul: product,
+  IntegerMatMul: integerProduct,
   Sum: (writer, [x], { parameters }) => writer.emit("ReduceSum", [x!, writer.constant(parameters.axes)]),
   ExpandLike: (writer, [x, like]) => writer.emit("Expand", [x!, writer.emit("Shape", [like!])]),
   Reshape: (writer, [x], { inputs, outputs }) => {
@@ -163,6 +179,15 @@ export const ONNX_FORMS: { [P in Primitive]: Form<P> } = {
     const attributes = { num_heads: sizeOf(inputs[0]!, 1) / parameters.headSize };
     const rotated = writer.emit("com.microsoft:RotaryEmbedding", [...batched, cos!, sin!], attributes);
     return writer.emit("Squeeze", [rotated, batchAxis]);
+  },
+  FusedAttention: (writer, inputs, { parameters: { heads, scale } }) => {
+    const batchAxis = writer.constant([0]);
+    const batched = inputs.map((name) => writer.emit("Unsqueeze", [name, batchAxis]));
+    const mixed = writer.emit("com.microsoft:MultiHeadAttention", batched, {
+      num_heads: heads,
+      scale: { float: scale },
+    });
+    return writer.emit("Squeeze", [mixed, batchAxis]);
   },
   CrossEntropy: crossEntropy,
   Blocks: blocks,

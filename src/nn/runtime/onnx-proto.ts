@@ -3,10 +3,18 @@ import type { DataType, Shape } from "../graph/tensor.ts";
 
 /** An encoded message, or some of its fields. */
 export type Message = Buffer;
-export type ElementType = DataType | "bool";
+export type ElementType = DataType | "bool" | "uint8";
 export type Attribute = number | string | readonly number[] | { float: number } | { graph: Message };
 
-export const ELEMENT_TYPES: Record<ElementType, number> = { float32: 1, int64: 7, bool: 9, float16: 10, bfloat16: 16 };
+export const ELEMENT_TYPES: Record<ElementType, number> = {
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  int64: 7,
+  bool: 9,
+  float16: 10,
+  bfloat16: 16,
+};
 const IR_VERSION = 10;
 const OPSETS = { "": 21, "com.microsoft": 1 };
 

@@ -3,10 +3,12 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { DEVICES } from "../../../test/devices.ts";
 import { workspace } from "../../../test/support.ts";
+import { noise } from "../../../test/tiny-models.ts";
 import { convertFloats } from "../checkpoint/floats.ts";
-import { cast, exp } from "../graph/ops.ts";
-import { input } from "../graph/tensor.ts";
-import { memoryShortage, openDevice } from "./device.ts";
+import { integerProduct } from "../graph/integer-product.ts";
+import { cast, exp, matmul } from "../graph/ops.ts";
+import { input, weight } from "../graph/tensor.ts";
+import { memoryShortage, openDevice, whyUnusable } from "./device.ts";
 import { Session } from "./session.ts";
 
 const hasCuda = DEVICES.some(({ name, device }) => name === "cuda" && device);
@@ -46,3 +48,24 @@ test.each(["float16", "bfloat16"])("numbers are rounded to %s as ONNX Runtime ro
   const ours = convertFloats(convertFloats(values.buffer, "float32", type), type, "float32");
   expect(new Float32Array(ours)).toEqual(rounded);
 });
+
+test.skipIf(await whyUnusable("cpu", "int8")).each([256, 40])(
+  "an 8-bit product of width %i survives a huge value and a row of zeros",
+  async (width) => {
+    const values = Float32Array.from(noise("x", 3 * width)).fill(0, 2 * width);
+    values[5] = 100;
+    const x = input("x", ["rows", width]);
+    const weights = Float32Array.from(noise("w", 50 * width));
+    const matrix = weight({ shape: [50, width], type: "float32" }, () => weights);
+    const outputs = { exact: matmul(x, matrix, { transposeB: true }), rounded: integerProduct(x, matrix, false) };
+    const session = await Session.open(outputs, { provider: "cpu", isForwardOnly: true });
+    const { exact, rounded } = await session.run([[x, values]]).finally(() => session.close());
+    const errorOf = (row) => {
+      const own = (array) => array.subarray(50 * row, 50 * row + 50);
+      return Math.hypot(...own(rounded).map((value, at) => value - own(exact)[at])) / Math.hypot(...own(exact));
+    };
+    expect(errorOf(0)).toBeLessThan(0.015);
+    expect(errorOf(1)).toBeLessThan(0.015);
+    expect([...rounded.subarray(100)].map(Math.abs)).toEqual(Array(50).fill(0));
+  },
+);

@@ -45,6 +45,12 @@ export const methodFields = {
     .optional()
     .describe("How many tokens the model takes at once. It changes speed and memory, not scores."),
   ...deviceSettings,
+  precision: z
+    .enum([...deviceSettings.precision.unwrap().options, "int8"])
+    .default("fp32")
+    .describe(
+      `${deviceSettings.precision.description} \`int8\` is for the CPU: [its speed and its cost](benchmarks.md#8-bit-scoring).`,
+    ),
   template: z.string().min(1).optional().describe("For `gptscore`: the prompt, as a Jinja template of `reference`."),
   layer: z
     .int()

@@ -4,6 +4,7 @@ import scores from "../../../test/references/scores.json" with { type: "json" };
 import losses from "../../../test/references/transformers.json" with { type: "json" };
 import { documents, jsonLines, pairs, runOn, sentences, workspace } from "../../../test/support.ts";
 import { TINY_CLASSIFIERS, TINY_CONFIGS, TINY_TEXTS, writeTinyModel } from "../../../test/tiny-models.ts";
+import { whyUnusable } from "../../nn/runtime/device.ts";
 import { Tokenizer } from "../../nn/tokenizer.ts";
 import { chrf } from "../../text/chrf.ts";
 
@@ -32,6 +33,20 @@ test.each(Object.keys(TINY_CLASSIFIERS))("%s scores as transformers does", async
   const reference = { column: "first" };
   expect((await score({ method: "embedding", reference, batch_tokens: 1 })).scores).toEqual(close(cosines));
   expect((await score({ method: "bertscore", reference })).scores).toEqual(close(bertscores));
+});
+
+test.skipIf(await whyUnusable("cpu", "int8")).each([
+  ["perplexity", TINY_CONFIGS.llama],
+  ["perplexity", TINY_CONFIGS.gpt2],
+  ["classifier", TINY_CLASSIFIERS.bert],
+  ["bertscore", TINY_CLASSIFIERS.bert],
+])("%s in int8 is near fp32, and is not taken from its journal", async (method, config) => {
+  const score = withModel(config);
+  const settings = { method, ...(method === "bertscore" && { reference: { column: "first" } }) };
+  const exact = (await score(settings)).scores;
+  const { scores } = await score({ ...settings, precision: "int8" });
+  expect(scores).not.toEqual(exact);
+  for (const [index, each] of scores.entries()) expect(each / exact[index]).toBeCloseTo(1, 1.5);
 });
 
 describe("likelihood", () => {
