@@ -3,11 +3,11 @@
  * A model's few huge values would leave no levels for the rest. So both factors are first turned by one Hadamard
  * matrix, which spreads each value over its neighbours, and leaves the product as it is.
  */
-import { matmul, reshape, transpose } from "./ops.ts";
+import { transpose } from "./ops.ts";
 import { addNode, constant, isPrimitive, sizeOf, type Tensor, weight } from "./tensor.ts";
 
 export const LARGEST_INTEGER = 127;
-/** The most neighbours that are mixed. More would be a little more exact, and slower. */
+/** The most neighbours that are mixed. More would be slower, for little gain. */
 export const MIXED_VALUES = 64;
 
 interface Rounded {
@@ -36,7 +36,7 @@ function rounded(values: Float32Array, inputs: number, inputsFirst: boolean, mix
     else own.set(values.subarray(output * inputs, (output + 1) * inputs));
     mix(own, mixed);
     let largest = 1e-30;
-    for (let at = 0; at < inputs; at++) if (!(Math.abs(own[at]!) <= largest)) largest = Math.abs(own[at]!);
+    for (let at = 0; at < inputs; at++) largest = Math.max(largest, Math.abs(own[at]!));
     // Mixing both factors multiplies the product by the number of values mixed.
     scales[output] = largest / LARGEST_INTEGER / mixed;
     const gain = LARGEST_INTEGER / largest;
@@ -46,10 +46,9 @@ function rounded(values: Float32Array, inputs: number, inputsFirst: boolean, mix
   return { integers, scales };
 }
 
-function mixedRows(x: Tensor, size: number): Tensor {
+function hadamard(size: number): Tensor {
   const identity = Float64Array.from({ length: size * size }, (_, at) => Number(at % (size + 1) === 0));
-  const runs = reshape(x, [`${sizeOf(x, 1) / size} * ${x.shape[0]}`, size]);
-  return reshape(matmul(runs, constant([...mix(identity, size)], [size, size])), x.shape);
+  return constant([...mix(identity, size)], [size, size]);
 }
 
 /** `x` times a frozen fp32 matrix, which is [outputs, inputs] unless `inputsFirst`. Only its rounded copy is kept. */
@@ -68,7 +67,7 @@ export function integerProduct(x: Tensor, matrix: Tensor, inputsFirst: boolean):
   return addNode(
     "IntegerMatMul",
     {},
-    [mixedRows(x, mixed), transpose(integers), scales],
+    [x, hadamard(mixed), transpose(integers), scales],
     [{ shape: x.shape.with(1, outputs), type: x.type }],
   )[0]!;
 }

@@ -53,15 +53,19 @@ const product: Form<"MatMul"> = (writer, names, { inputs, parameters: { transpos
   return scale === 1 ? result : writer.emit("Mul", [result, writer.constant([scale], "float32")]);
 };
 
-const integerProduct: Form<"IntegerMatMul"> = (writer, [x, integers, scales]) => {
+const integerProduct: Form<"IntegerMatMul"> = (writer, [given, mixer, integers, scales], { inputs }) => {
+  const inRowsOf = (values: string, width: number): string =>
+    writer.emit("Reshape", [values, writer.constant([-1, width])]);
+  const mixed = writer.emit("Gemm", [inRowsOf(given!, sizeOf(inputs[1]!, 0)), mixer!]);
+  const x = inRowsOf(mixed, sizeOf(inputs[0]!, 1));
   const number = (value: number): string => writer.constant([value], "float32", []);
-  const largest = writer.emit("ReduceMax", [writer.emit("Abs", [x!]), writer.constant([1])]);
+  const largest = writer.emit("ReduceMax", [writer.emit("Abs", [x]), writer.constant([1])]);
   const steps = writer.emit("Div", [writer.emit("Max", [largest, number(1e-30)]), number(LARGEST_INTEGER)]);
   const flat = writer.emit("Reshape", [steps, writer.constant([-1])]);
   // The quick kernel multiplies unsigned bytes by signed ones.
   const zero = writer.emit("Cast", [number(128)], { to: ELEMENT_TYPES.uint8 });
   const zeros = writer.emit("Expand", [zero, writer.emit("Shape", [flat])]);
-  const bytes = writer.emit("QuantizeLinear", [x!, flat, zeros], { axis: 0 });
+  const bytes = writer.emit("QuantizeLinear", [x, flat, zeros], { axis: 0 });
   const whole = writer.emit("com.microsoft:MatMulIntegerToFloat", [bytes, integers!, number(1), scales!, zero]);
   return writer.emit("Mul", [whole, steps]);
 };
