@@ -148,7 +148,7 @@ export async function runSteps(
             await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
           const session = await open();
           // Reading leaves gaps on the other cores, in which the workers can load.
-          if (!limit && index < steps.length - 1)
+          if (!limit && steps.slice(index + 1).some(({ definition }) => definition.rows))
             pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
           plan.project.digests.save();
           const part = estimates
