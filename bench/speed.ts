@@ -1,4 +1,4 @@
-/** Every speed benchmark in turn: each step by itself, and then each job beside its peers. It takes over an hour. */
+/** Every speed benchmark in turn: each step by itself, and then each job beside its peers. It takes about an hour. */
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { dataPath } from "./support.ts";
