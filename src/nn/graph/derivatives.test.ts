@@ -84,7 +84,11 @@ function build([apply, shapes]) {
 test("every rule has a case", () => {
   const covered = Object.values(CASES).flatMap((each) => nodesOf([build(each).loss]).map((node) => node.primitive));
   // Finite differences are too coarse in half precision, so casts have a test of their own.
-  expect(new Set([...covered, "Cast", "Weight", "Placeholder"])).toEqual(new Set(Object.keys(DERIVATIVES)));
+  const forwardOnly = ["IntegerMatMul", "FusedAttention"];
+  expect(new Set([...covered, ...forwardOnly, "Cast", "Weight", "Placeholder"])).toEqual(
+    new Set(Object.keys(DERIVATIVES)),
+  );
+  for (const primitive of forwardOnly) expect(DERIVATIVES[primitive]).toThrow("no derivative");
 });
 
 describe.each(DEVICES)("on $name", ({ device }) => {
