@@ -36,6 +36,12 @@ function zerosLike(writer: GraphWriter, like: string, type: DataType): string {
   return writer.emit("Expand", [zero, writer.emit("Shape", [like])]);
 }
 
+/** For an operator that wants a batch axis on `names` and its result. */
+function asBatchOfOne(writer: GraphWriter, names: string[], emit: (batched: string[]) => string): string {
+  const batchAxis = writer.constant([0]);
+  return writer.emit("Squeeze", [emit(names.map((name) => writer.emit("Unsqueeze", [name, batchAxis]))), batchAxis]);
+}
+
 const product: Form<"MatMul"> = (writer, names, { inputs, parameters: { transposeA, transposeB, scale } }) => {
   const attributes = { transA: Number(transposeA), transB: Number(transposeB), alpha: { float: scale } };
   if (inputs.every(({ shape }) => shape.length === 2)) {
@@ -178,21 +184,15 @@ export const ONNX_FORMS: { [P in Primitive]: Form<P> } = {
   Norm: (writer, inputs, { parameters: { centred, epsilon } }) =>
     writer.emit(`${centred ? "" : "Simplified"}LayerNormalization`, inputs, { axis: -1, epsilon: { float: epsilon } }),
   Rotate: (writer, [x, cos, sin, rowNumbers], { inputs, parameters }) => {
-    const batchAxis = writer.constant([0]);
-    const batched = [x!, rowNumbers!].map((name) => writer.emit("Unsqueeze", [name, batchAxis]));
     const attributes = { num_heads: sizeOf(inputs[0]!, 1) / parameters.headSize };
-    const rotated = writer.emit("com.microsoft:RotaryEmbedding", [...batched, cos!, sin!], attributes);
-    return writer.emit("Squeeze", [rotated, batchAxis]);
+    return asBatchOfOne(writer, [x!, rowNumbers!], (batched) =>
+      writer.emit("com.microsoft:RotaryEmbedding", [...batched, cos!, sin!], attributes),
+    );
   },
-  FusedAttention: (writer, inputs, { parameters: { heads, scale } }) => {
-    const batchAxis = writer.constant([0]);
-    const batched = inputs.map((name) => writer.emit("Unsqueeze", [name, batchAxis]));
-    const mixed = writer.emit("com.microsoft:MultiHeadAttention", batched, {
-      num_heads: heads,
-      scale: { float: scale },
-    });
-    return writer.emit("Squeeze", [mixed, batchAxis]);
-  },
+  FusedAttention: (writer, inputs, { parameters: { heads, scale } }) =>
+    asBatchOfOne(writer, inputs, (batched) =>
+      writer.emit("com.microsoft:MultiHeadAttention", batched, { num_heads: heads, scale: { float: scale } }),
+    ),
   CrossEntropy: crossEntropy,
   Blocks: blocks,
 };

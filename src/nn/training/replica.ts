@@ -121,9 +121,8 @@ export class Replica implements ReplicaWork {
    * the allocator keeps their pages. Getting those anew from the system takes up to a tenth of an update.
    */
   private recycle(slopes: Float32Array[]): void {
-    const last = slopes.findLast(({ length }) => length >= LARGE_GRADIENT);
-    if (!last) return;
-    release([...slopes.filter((slope) => slope !== last), this.kept]);
+    const last = slopes.findLast(({ length }) => length >= LARGE_GRADIENT) ?? this.kept;
+    release([...slopes, this.kept].filter((slope) => slope !== last));
     this.kept = last;
   }
 
