@@ -6,6 +6,7 @@
 import { join } from "node:path";
 import { matmul } from "../src/nn/graph/ops.ts";
 import { input, weight } from "../src/nn/graph/tensor.ts";
+import { type DeviceChoice, openDevice } from "../src/nn/runtime/device.ts";
 import { Session } from "../src/nn/runtime/session.ts";
 import { sum } from "../src/util/collections.ts";
 import { readJson, writeJson } from "../src/util/files.ts";
@@ -13,6 +14,7 @@ import {
   asText,
   attributionSteps,
   BERGSON,
+  BERGSON_BATCH,
   bergson,
   bergsonPython,
   gsm8k,
@@ -20,7 +22,17 @@ import {
   prose,
   SMOL,
 } from "./attribution-support.ts";
-import { CLI, corpusmithCommand, execute, freshFolder, percent, printTable, WORK, writeJsonLines } from "./support.ts";
+import {
+  CLI,
+  corpusmithCommand,
+  DEVICE,
+  execute,
+  freshFolder,
+  percent,
+  printTable,
+  WORK,
+  writeJsonLines,
+} from "./support.ts";
 
 const DOCUMENTS = Number(process.env.DOCUMENTS ?? 20);
 const VERSION = process.env.BERGSON ?? BERGSON;
@@ -63,7 +75,7 @@ function layOut(corpus: keyof typeof CORPORA): string {
 
 function ours(sets: string[], corpus: keyof typeof CORPORA = "usual"): Measured {
   const folder = layOut(corpus);
-  const command = corpusmithCommand(folder, attributionSteps(sets, { model: SMOL, device: "cpu" }));
+  const command = corpusmithCommand(folder, attributionSteps(sets, { model: SMOL, device: DEVICE }));
   const measured = JSON.parse(python(folder, "measure", ...command));
   const rows = JSON.parse(execute([process.execPath, CLI, "sql", "--json", "SELECT length FROM scored"], folder));
   return { ...measured, lengths: rows.map(({ length }: { length: number }) => length) };
@@ -79,14 +91,14 @@ function theirs(set: string, corpus: keyof typeof CORPORA = "usual"): Measured {
   return { seconds: sum(parts.map(({ seconds }) => seconds)), bytes: Math.max(...parts.map(({ bytes }) => bytes)) };
 }
 
-/** The best rate of one large fp32 product, on every core. */
+/** The best rate of one large fp32 product. */
 async function productRate(): Promise<Measured> {
   const size = 2048;
   const values = Float32Array.from({ length: size * size }, (_, index) => Math.sin(index));
   const x = input("x", [size, size]);
   const matrix = weight(x, () => values);
   const chain = [1, 2, 3, 4].reduce((product) => matmul(product, matrix, { scale: 1 / size }), x);
-  const session = await Session.open({ chain }, { provider: "cpu" });
+  const session = await Session.open({ chain }, await openDevice(DEVICE as DeviceChoice));
   let seconds = Infinity;
   for (let round = 0; round < 10; round++) {
     const began = performance.now();
@@ -150,7 +162,9 @@ if (Object.keys(MEASUREMENTS).every((name) => found[name])) {
     `\nThe pass alone: ${(sum(lengths) / passSeconds).toFixed(0)} tokens/s, ${(theirPass / passSeconds).toFixed(2)}x`,
   );
   const [reached, best] = [leastFlops(lengths) / passSeconds, found.rate!.flops! / found.rate!.seconds];
-  const padding = Number(python(WORK, "padding", JSON.stringify(lengths), "1024").trim().split("\n").at(-1));
+  const padding = Number(
+    python(WORK, "padding", JSON.stringify(lengths), `${BERGSON_BATCH}`).trim().split("\n").at(-1),
+  );
   console.log(`Padding in Bergson's batches: ${percent(padding, 1)}`);
   console.log(
     `Matrix products in the pass: ${(reached / 1e9).toFixed(0)} of ${(best / 1e9).toFixed(0)} GFLOP/s, ${percent(reached, best)}`,

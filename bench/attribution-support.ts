@@ -2,16 +2,17 @@
 import { join, resolve } from "node:path";
 import { DATA_FOLDER, readScores } from "../src/formats/bergson-scores.ts";
 import { readHfDataset } from "../src/formats/hf-dataset.ts";
-import { dataPath, linesOf, peer, seededRandom } from "./support.ts";
+import { dataPath, linesOf, modelPython, ON_GPU, seededRandom } from "./support.ts";
 
 export const SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 export const PEERS_SCRIPT = resolve(import.meta.dirname, "attribution_peers.py");
 /** The release whose results corpusmith reproduces. */
 export const BERGSON = "0.26.1";
+export const BERGSON_BATCH = ON_GPU ? 4096 : 1024;
 
 export function bergsonPython(version: string): string {
   const packages = [`bergson==${version}`, "transformers==5.17.0", "torch==2.9.1", "torchaudio==2.9.1", "rank_bm25"];
-  return join(peer(`bergson-${version}`, packages), "python");
+  return modelPython(`bergson-${version}`, packages);
 }
 
 export function recordsOf<T = Record<string, string>>(...path: string[]): T[] {
@@ -61,7 +62,7 @@ export function bergson(
   ...more: string[]
 ): string[] {
   const precision = verb === "score" ? "--index_cfg.precision" : "--precision";
-  const settings = `${precision} fp32 --projection_dim 16 --projection_scale jl --token_batch_size 1024 --truncation --loss_reduction mean --unit_normalize`;
+  const settings = `${precision} fp32 --projection_dim 16 --projection_scale jl --token_batch_size ${BERGSON_BATCH} --truncation --loss_reduction mean --unit_normalize`;
   return [
     bergsonPython(version),
     "-m",

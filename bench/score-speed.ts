@@ -4,10 +4,12 @@ import { join, resolve } from "node:path";
 import { spearman } from "../src/util/agreement.ts";
 import {
   corpusmithCommand,
+  DEVICE,
   dataPath,
   execute,
   freshFolder,
-  peer,
+  modelPython,
+  ON_GPU,
   printTable,
   runSteps,
   writeJsonLines,
@@ -21,16 +23,15 @@ const CASES: [method: string, model: string, rows: number][] = [
   ["classifier", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 240],
   ["chrf", "", 4000],
 ];
-const PRECISIONS = ["fp32", "int8"];
+const PRECISIONS = ["fp32", ON_GPU ? "bf16" : "int8"];
 const [only, share = "1"] = process.argv.slice(3);
-const python =
-  process.env.PEER_PYTHON ?? join(peer("scorers", ["sentence-transformers", "bert-score", "sacrebleu"]), "python");
+const python = modelPython("scorers", ["sentence-transformers", "bert-score", "sacrebleu"]);
 
 const candidates = runSteps(freshFolder("score-rows"), {
   raw: { uses: "read", sources: [dataPath("prose/originals.jsonl")] },
   clumsy: { uses: "perturb", copies: 2 },
 })<{ text: string; original: string }>(
-  "SELECT clumsy.text, raw.text AS original FROM clumsy JOIN raw ON raw.id = clumsy.base_id WHERE length(raw.text) < 2000 ORDER BY hash(raw.id), clumsy.id LIMIT 4000",
+  "SELECT clumsy.text, raw.text AS original FROM clumsy JOIN raw ON raw.id = clumsy.base_id WHERE length(raw.text) < 2000 ORDER BY hash(raw.id), clumsy.id LIMIT 12000",
 );
 
 function seconds(command: string[], folder: string): number {
@@ -44,41 +45,45 @@ interface Timed {
   scores: number[];
 }
 
-function measure(method: string, model: string, count: number): { theirs: Timed; ours: Timed[] } {
+function measure(method: string, model: string, count: number): Record<"ours" | "theirs", Timed>[] {
   const inFolder = (command: (folder: string) => string[], read: (folder: string) => number[]): Timed => {
     const folder = freshFolder("score");
     writeJsonLines(join(folder, "rows.jsonl"), candidates.slice(0, count));
     return { seconds: seconds(command(folder), folder), scores: read(folder) };
   };
   const compared = !["perplexity", "classifier"].includes(method) && { reference: { column: "original" } };
-  const ours = (model ? PRECISIONS.map((precision) => ({ model, precision })) : [{}]).map((choice) => {
+  let theirs: Timed | undefined;
+  return PRECISIONS.slice(0, model ? undefined : 1).map((precision) => {
+    const choice = model ? { model, precision, device: DEVICE } : {};
     const scored = { uses: "score", method, ...choice, long_texts: "truncate", ...compared };
-    return inFolder(
+    const ours = inFolder(
       (folder) => corpusmithCommand(folder, { raw: { uses: "read", sources: ["rows.jsonl"] }, scored }),
       (folder) => column(folder, "SELECT score_scored FROM scored"),
     );
+    // The references have no 8-bit mode.
+    if (precision !== "int8")
+      theirs = inFolder(
+        () => [python, resolve("bench/score_peers.py"), method, model, DEVICE, precision],
+        (folder) => JSON.parse(readFileSync(join(folder, "scores.json"), "utf8")),
+      );
+    return { ours, theirs: theirs! };
   });
-  const theirs = inFolder(
-    () => [python, resolve("bench/score_peers.py"), method, model],
-    (folder) => JSON.parse(readFileSync(join(folder, "scores.json"), "utf8")),
-  );
-  return { ours, theirs };
 }
 
 const table = CASES.filter(([method]) => !only || new RegExp(only).test(method)).flatMap(([method, model, most]) => {
-  const count = Math.ceil(most * Number(share));
-  const [few, { ours, theirs }] = [measure(method, model, 4), measure(method, model, count)];
+  const count = Math.min(candidates.length, Math.ceil(most * Number(share)));
+  const [few, many] = [measure(method, model, 4), measure(method, model, count)];
   const times = (other: number, own: number): string => `${(other / own).toFixed(2)}x`;
-  return ours.map(({ seconds, scores }, index) => [
+  return many.map(({ ours: { seconds, scores }, theirs }, index) => [
     `${method} ${model && PRECISIONS[index]}`,
     count,
     seconds.toFixed(1),
     theirs.seconds.toFixed(1),
     times(theirs.seconds, seconds),
-    times(theirs.seconds - few.theirs.seconds, seconds - few.ours[index]!.seconds),
-    times(few.theirs.seconds, few.ours[index]!.seconds),
-    Math.max(...scores.map((score, row) => Math.abs(score - theirs.scores[row]!))).toExponential(1),
-    spearman(scores, ours[0]!.scores).toFixed(4),
+    times(theirs.seconds - few[index]!.theirs.seconds, seconds - few[index]!.ours.seconds),
+    times(few[index]!.theirs.seconds, few[index]!.ours.seconds),
+    Math.max(...scores.map((score, row) => Math.abs(score - many[0]!.theirs.scores[row]!))).toExponential(1),
+    spearman(scores, many[0]!.ours.scores).toFixed(4),
   ]);
 });
 printTable("score, beside Python", [

@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+DEVICE, PRECISION = sys.argv[3:] or ["cpu", "fp32"]
+DTYPE = {"fp32": "float32", "bf16": "bfloat16"}[PRECISION]
+# A GPU needs larger batches to be busy.
+BATCH_FACTOR = 1 if DEVICE == "cpu" else 8
 
 
 def by_length(texts, size):
@@ -19,7 +23,7 @@ def batched(texts, size, score):
 
     scores = {}
     with torch.inference_mode():
-        for batch in by_length(texts, size):
+        for batch in by_length(texts, size * BATCH_FACTOR):
             scores.update(zip(batch, score([texts[index] for index in batch]).tolist()))
     return [scores[index] for index in range(len(texts))]
 
@@ -28,13 +32,13 @@ def perplexity(name, texts, _references):
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), AutoTokenizer.from_pretrained(name)
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(name, dtype=DTYPE).to(DEVICE), AutoTokenizer.from_pretrained(name)
     tokenizer.pad_token = tokenizer.eos_token
 
     def score(batch):
-        given = tokenizer(batch, padding=True, padding_side="right", return_tensors="pt")
+        given = tokenizer(batch, padding=True, padding_side="right", return_tensors="pt").to(DEVICE)
         logits, mask = model(**given, use_cache=False).logits[:, :-1], given.attention_mask[:, 1:]
-        losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), given.input_ids[:, 1:].flatten(), reduction="none")
+        losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), given.input_ids[:, 1:].flatten(), reduction="none")
         return -(losses.view(mask.shape) * mask).sum(1) / mask.sum(1)
 
     return batched(texts, 4, score)
@@ -43,24 +47,27 @@ def perplexity(name, texts, _references):
 def classifier(name, texts, _references):
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    model, tokenizer = AutoModelForSequenceClassification.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-    encode = lambda batch: tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
-    return batched(texts, 8, lambda batch: model(**encode(batch)).logits.softmax(1)[:, 1])
+    model, tokenizer = AutoModelForSequenceClassification.from_pretrained(name, dtype=DTYPE).to(DEVICE), AutoTokenizer.from_pretrained(name)
+    encode = lambda batch: tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(DEVICE)
+    return batched(texts, 8, lambda batch: model(**encode(batch)).logits.float().softmax(1)[:, 1])
 
 
 def embedding(name, texts, references):
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(name, device="cpu")
+    model = SentenceTransformer(name, device=DEVICE, model_kwargs={"dtype": DTYPE})
     distinct = list({*texts, *references})
-    vectors = dict(zip(distinct, model.encode(distinct, normalize_embeddings=True)))
+    vectors = dict(zip(distinct, model.encode(distinct, batch_size=32 * BATCH_FACTOR, normalize_embeddings=True)))
     return [float(vectors[text] @ vectors[reference]) for text, reference in zip(texts, references)]
 
 
 def bertscore(name, texts, references):
+    import torch
     from bert_score import score
 
-    return score(texts, references, model_type=name, num_layers={"FacebookAI/roberta-base": 10}.get(name, 5), batch_size=8)[2].tolist()
+    layers = {"FacebookAI/roberta-base": 10}.get(name, 5)
+    with torch.autocast(DEVICE, torch.bfloat16, enabled=PRECISION == "bf16"):
+        return score(texts, references, model_type=name, num_layers=layers, batch_size=8 * BATCH_FACTOR)[2].tolist()
 
 
 def chrf(_name, texts, references):

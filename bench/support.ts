@@ -8,6 +8,12 @@ import { quantile } from "../src/util/collections.ts";
 export const WORK = resolve(import.meta.dirname, ".work");
 export const CLI = resolve(import.meta.dirname, "../dist/cli.js");
 
+/** Where the models run, ours and the peers'. */
+export const { DEVICE = "cpu" } = process.env;
+export const ON_GPU = DEVICE !== "cpu";
+// Most peers take a GPU if they see one.
+if (!ON_GPU) process.env.CUDA_VISIBLE_DEVICES = "";
+
 export function dataPath(...segments: string[]): string {
   const folder = process.argv[2];
   if (!folder || !existsSync(folder))
@@ -88,6 +94,11 @@ export function peer(name: string, packages: string[]): string {
     writeFileSync(marker, packages.join());
   }
   return bin;
+}
+
+/** The Python of a peer that runs a model. PEER_PYTHON names one that has the packages, such as a build for your GPU. */
+export function modelPython(name: string, packages: string[]): string {
+  return process.env.PEER_PYTHON ?? join(peer(name, packages), "python");
 }
 
 export interface Contender {

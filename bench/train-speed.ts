@@ -2,11 +2,21 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readProgress } from "../src/nn/training/training-folder.ts";
-import { corpusmithCommand, dataPath, execute, freshFolder, printTable, runSteps, writeJsonLines } from "./support.ts";
+import {
+  corpusmithCommand,
+  DEVICE,
+  dataPath,
+  execute,
+  freshFolder,
+  printTable,
+  runSteps,
+  writeJsonLines,
+} from "./support.ts";
 import { lastLine, peerCommand, ROWS, type StepReport } from "./train-support.ts";
 
-const [copies = 4, count = 64] = process.argv.slice(3).map(Number);
-const job = { model: "distilbert/distilbert-base-uncased", batch_size: 8, max_tokens: 512 };
+const [copies = 4, count = 64, batch_size = 8] = process.argv.slice(3).map(Number);
+const { MODEL = "distilbert/distilbert-base-uncased", PRECISION = "fp32" } = process.env;
+const job = { model: MODEL, batch_size, max_tokens: 512, device: DEVICE, precision: PRECISION };
 
 const pairs = runSteps(freshFolder("train-pairs"), {
   raw: { uses: "read", sources: [dataPath("prose/originals.jsonl")] },

@@ -1,7 +1,7 @@
 /** What the training benchmarks share. */
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { CLI, corpusmithCommand, execute, peer } from "./support.ts";
+import { CLI, corpusmithCommand, execute, modelPython } from "./support.ts";
 
 export const ROWS = { uses: "read", sources: [{ path: "rows.jsonl", columns: { text: "text" } }] };
 
@@ -9,7 +9,7 @@ export const ROWS = { uses: "read", sources: [{ path: "rows.jsonl", columns: { t
 export function peerCommand(folder: string, verb: string, job: object): string[] {
   const packages = ["torch==2.9.1", "transformers==5.17.0", "accelerate", "peft"];
   writeFileSync(join(folder, "job.json"), JSON.stringify(job));
-  return [process.env.PEER_PYTHON ?? join(peer("trainer", packages), "python"), resolve("bench/train_peers.py"), verb];
+  return [modelPython("trainer", packages), resolve("bench/train_peers.py"), verb];
 }
 
 export function lastLine<T>(output: string): T {

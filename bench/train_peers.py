@@ -98,7 +98,8 @@ def trainer():
     """A reward model under the Hugging Face Trainer: both texts of each pair in one padded batch."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"])
     # corpusmith has no dropout on attention, so the Trainer is spared it too.
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(job["model"], num_labels=1, attention_dropout=0.0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(job["model"], num_labels=1, attention_dropout=0.0, dtype=torch.float32)
+    model.config.pad_token_id = tokenizer.pad_token_id
     encode = lambda text: tokenizer(text, truncation=True, max_length=job["max_tokens"]).input_ids
     pairs = [{"input_ids": encode(row["chosen"]), "rejected_ids": encode(row["rejected"])} for row in rows]
     ends = []
@@ -110,6 +111,8 @@ def trainer():
 
     class Clock(transformers.TrainerCallback):
         def on_step_end(self, *_, **__):
+            if job["device"] == "cuda":
+                torch.cuda.synchronize()
             ends.append(time.perf_counter())
 
         on_train_begin = on_step_end
@@ -123,6 +126,7 @@ def trainer():
         num_train_epochs=1,
         remove_unused_columns=False,
         report_to=[],
+        bf16=job["precision"] == "bf16",
         disable_tqdm=True,
         **({"train_sampling_strategy": "group_by_length"} if job["grouped"] else {}),
     )
