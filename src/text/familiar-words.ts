@@ -26,17 +26,14 @@ export function recurringWords(sentences: readonly string[]): number[] {
 
 export class FamiliarWords {
   private readonly known: IntSet;
-  private readonly words = new Words();
 
   constructor(hashes: readonly number[]) {
     this.known = new IntSet().load(hashes);
   }
 
-  /** The share of a text's words, numbers apart, that are familiar. Beside two or more, one stranger is not counted. */
-  shareOf(text: string): number {
-    if (this.known.size === 0) return 0;
+  /** The share of the words, numbers apart, that are familiar. Beside two or more, one stranger is not counted. */
+  shareOf(words: Words): number {
     const { known } = this;
-    const words = this.words.scan(text);
     const { hashes, count, digits } = words;
     let total = 0;
     let familiar = 0;

@@ -58,7 +58,7 @@ function areGrouped(groups: string[][], a: string, b: string): boolean {
   return groups.some((group) => group.includes(a) && group.includes(b));
 }
 
-function languageOfCode(code: string): string {
+export function languageOfCode(code: string): string {
   return parseLanguageTag(code)?.language ?? code;
 }
 

@@ -47,3 +47,14 @@ test("documents are checked against their language, or only tagged", async () =>
   expect(await result.column("SELECT detected_lang FROM tagged")).toEqual(["so", "fr", "en"]);
   expect(await result.column("SELECT position FROM chosen")).toEqual([0, 2]);
 });
+
+test("names and terms that both sides have do not count against a side", async () => {
+  const title = "The Royal Society for the Protection of Birds and Their Nesting Places";
+  const rows = pairs([
+    [`She now works for ${title}.`, `Elle travaille maintenant pour ${title}.`],
+    [`She now works for ${title}.`, `Sie arbeitet inzwischen auch für ${title}.`],
+    [`She now works for ${title}.`, `She works today for ${title}.`],
+  ]);
+  const result = await runOn(rows, ["en", "fr"], { lid: { uses: "language" } });
+  expect(await result.column("SELECT position FROM lid")).toEqual([0]);
+});

@@ -3,7 +3,7 @@ import { requireTaggedText, requireText } from "../../engine/columns.ts";
 import { defineStep, type RowFunction, type StepContext, type Verdict } from "../../engine/step.ts";
 import { holdsPairs } from "../../store/record.ts";
 import { sidesReader, textIn } from "../../store/sides.ts";
-import { FamiliarWords, recurringWords } from "../../text/familiar-words.ts";
+import { recurringWords } from "../../text/familiar-words.ts";
 import {
   checkLanguage,
   detectorCode,
@@ -12,6 +12,8 @@ import {
   type LanguageCheck,
 } from "../../text/language-id.ts";
 import { sameLanguage } from "../../text/language-tags.ts";
+import { PairLanguages } from "../../text/pair-language.ts";
+import { Words } from "../../text/words.ts";
 import { SettingError } from "../../util/errors.ts";
 import { suggest } from "../../util/suggest.ts";
 
@@ -71,11 +73,6 @@ function documentChecker(context: Context): RowFunction {
     });
 }
 
-/** How much of a sentence must be familiar words for it to need no detector, and to outweigh one. */
-const VOUCHING_SHARE = 0.75;
-const OVERRULING_SHARE = 0.4;
-const VOUCHED: LanguageCheck = { verdict: "confirmed" };
-
 /** The side is confirmed, or is not checked. */
 function isSettled(check: LanguageCheck | undefined): boolean {
   return !check || check.verdict === "confirmed";
@@ -83,31 +80,19 @@ function isSettled(check: LanguageCheck | undefined): boolean {
 
 function pairChecker(context: Context, vocabularies: number[][]): RowFunction {
   const { languages } = context.input;
-  const codes = codesFor(context);
-  const familiar = vocabularies.map((hashes) => new FamiliarWords(hashes));
+  const pair = new PairLanguages(languages, codesFor(context), vocabularies);
   const sidesOf = sidesReader(context.input);
-  const check = (text: string, side: number): LanguageCheck | undefined => {
-    const code = codes[side];
-    if (code === undefined) return undefined;
-    const share = familiar[side]!.shareOf(text);
-    if (share >= VOUCHING_SHARE) return VOUCHED;
-    const checked = checkLanguage(text, code);
-    // Where the detector names the other side's language, the corpus knows both, and can overrule it.
-    const isOverruled =
-      checked.verdict === "other" &&
-      sameLanguage(checked.detected!, languages[1 - side]!) &&
-      share >= OVERRULING_SHARE &&
-      share > familiar[1 - side]!.shareOf(text);
-    return isOverruled ? { ...checked, verdict: "likely" } : checked;
-  };
+  const [first, second] = [new Words(), new Words()];
   const judge = (row: Record<string, unknown>): Verdict | undefined => {
     const texts = sidesOf(row);
-    const checks = [check(texts[0]!, 0), check(texts[1]!, 1)];
+    first.scan(texts[0]!);
+    second.scan(texts[1]!);
+    const checks = [pair.check(0, first, second), pair.check(1, second, first)];
     if (isSettled(checks[0]) && isSettled(checks[1])) return undefined;
     const isSwapped =
       checks.every((each) => each?.verdict !== "confirmed") &&
-      isSettled(check(texts[1]!, 0)) &&
-      isSettled(check(texts[0]!, 1));
+      pair.belongTo(0, second, first, checks[1]) &&
+      pair.belongTo(1, first, second, checks[0]);
     if (isSwapped && context.settings.swapped === "repair")
       return { set: { source_text: row.target_text, target_text: row.source_text } };
     if (isSwapped) return { reason: "swapped", detail: "Each side is in the other's language." };
@@ -127,10 +112,11 @@ silent rejection. Text too short to tell gets the benefit of the doubt, as does 
 its neighbour (Bosnian, Croatian and Serbian; Indonesian and Malay; Xhosa and Zulu; Kinyarwanda and Kirundi).
 
 For pairs, both sides are checked, and the reasons are \`wrong_language\` and \`swapped\`. The step first learns each
-language's common words from a sample of confirmed sentences. A sentence made of them passes without the detector.
+language's common words from a sample of confirmed sentences. A sentence made of them passes without the detector. Words that
+both sides have, such as names and technical terms, do not count against a side, unless it has hardly any others.
 
 For documents, it adds \`detected_lang\`. With no language to expect, it rejects nothing.`,
-  version: 1,
+  version: 2,
   shape: "row",
   settings,
   rows: {
