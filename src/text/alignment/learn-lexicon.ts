@@ -23,6 +23,8 @@ export class TrainingSet {
   private readonly pairs: { first: Int32Array; second: Int32Array; cells: Int32Array }[];
   /** The two terms of each link. */
   private readonly ends: [Int32Array, Int32Array];
+  /** Each link's earlier count, and beside it its new one, so that adding to that finds the memory cached. */
+  private readonly counts: Float32Array;
 
   /** `pairs` holds each side's term hashes. */
   constructor(pairs: number[][][]) {
@@ -33,6 +35,7 @@ export class TrainingSet {
       return { first: first!, second: second!, cells: new Int32Array(first!.length * second!.length) };
     });
     this.ends = this.numberLinks();
+    this.counts = new Float32Array(2 * this.ends[0].length);
   }
 
   /** One first term at a time. That needs no hash table, and the links of a row of cells then lie close together. */
@@ -66,8 +69,8 @@ export class TrainingSet {
    * One round. In each direction, a link's strength is its earlier count times the share of the term that it starts
    * from. A cell counts by the geometric mean of its two chances, which splits into a factor for its row and its column.
    */
-  private expectedCounts(chosen: number[], earlier: Float32Array, shares: Float32Array[]): Float32Array {
-    const counts = new Float32Array(earlier.length);
+  private addExpectedCounts(chosen: number[], shares: Float32Array[]): void {
+    const { counts } = this;
     const weights = new Float64Array(MAX_TERMS ** 2);
     const [rowFactors, columnFactors, columnShares, columnPlaces] = Array.from(
       { length: 4 },
@@ -81,7 +84,7 @@ export class TrainingSet {
         columnPlaces[column] = (column + 0.5) / columns;
       }
       // By itself, so that the reads from memory overlap.
-      for (let cell = 0; cell < cells.length; cell++) weights[cell] = earlier[cells[cell]!]!;
+      for (let cell = 0; cell < cells.length; cell++) weights[cell] = counts[2 * cells[cell]!]!;
       for (let row = 0, cell = 0; row < rows; row++) {
         const share = shares[0]![first[row]!]!;
         const place = (row + 0.5) / rows;
@@ -98,11 +101,10 @@ export class TrainingSet {
         columnFactors[column] = Math.sqrt(columnShares[column]! / columnFactors[column]!);
       for (let row = 0, cell = 0; row < rows; row++) {
         for (let column = 0; column < columns; column++, cell++)
-          counts[cells[cell]!]! += weights[cell]! * rowFactors[row]! * columnFactors[column]!;
+          counts[2 * cells[cell]! + 1]! += weights[cell]! * rowFactors[row]! * columnFactors[column]!;
       }
     };
     for (const index of chosen) countPair(this.pairs[index]!);
-    return counts;
   }
 
   /** A lexicon from the pairs with these indexes, and from no others. */
@@ -115,14 +117,18 @@ export class TrainingSet {
       for (const term of second) secondUses[term]!++;
     }
     const [firsts, seconds] = this.ends;
-    let counts: Float32Array = new Float32Array(firsts.length).fill(1);
+    const counts = this.counts.fill(1);
     for (let round = 0; round < ROUNDS; round++) {
+      for (let at = 0; at < counts.length; at += 2) {
+        counts[at] = counts[at + 1]!;
+        counts[at + 1] = 0;
+      }
       const shares = uses.map((side) => side.map((count) => (round === 0 ? 1 : 1 / (count + SMOOTHING))));
-      counts = this.expectedCounts(chosen, counts, shares);
+      this.addExpectedCounts(chosen, shares);
     }
     const links: number[] = [];
-    for (let link = 0; link < counts.length; link++) {
-      const count = counts[link]!;
+    for (let link = 0; link < firsts.length; link++) {
+      const count = counts[2 * link + 1]!;
       if (count < MIN_COUNT) continue;
       const [first, second] = [firsts[link]!, seconds[link]!];
       if (count >= MIN_SHARE * Math.max(firstUses[first]!, secondUses[second]!))

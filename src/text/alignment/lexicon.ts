@@ -1,4 +1,5 @@
 /** Weighs the evidence that a pair's words give for its being a translation. */
+import { IntSet } from "../int-set.ts";
 import { PairNumbering } from "../pair-numbering.ts";
 import type { Terms } from "./terms.ts";
 
@@ -39,7 +40,32 @@ interface Side {
   explained: Float32Array;
 }
 
+/** Room for what is known of each term of a sentence. It is reused, so that scoring allocates little. */
+interface Sentence {
+  /** Its number; -1 when it is unknown. */
+  terms: Int32Array;
+  /** Where it last came before, plus one. */
+  earlier: Int32Array;
+  /** From 0 to 1. */
+  places: Float64Array;
+  /** One over how many of it a sentence of this length holds by chance. */
+  rarities: Float64Array;
+  support: Float64Array;
+}
+
+function sentenceOf(length: number): Sentence {
+  return {
+    terms: new Int32Array(length),
+    earlier: new Int32Array(length),
+    places: new Float64Array(length),
+    rarities: new Float64Array(length),
+    support: new Float64Array(length),
+  };
+}
+
 export class Lexicon {
+  private readonly sentences = [sentenceOf(256), sentenceOf(256)];
+  private readonly copies = new IntSet();
   private readonly sides: Side[];
   /** The links of first-side term t are those from starts[t] to starts[t + 1]. */
   private readonly starts: Int32Array;
@@ -81,53 +107,66 @@ export class Lexicon {
   evidence(first: Terms, second: Terms): WordEvidence {
     const { starts, partners, counts, places } = this;
     const [a, b] = [this.lookUp(first, 0), this.lookUp(second, 1)];
-    const [rows, columns] = [a.terms.length, b.terms.length];
+    const [rows, columns] = [first.hashes.length, second.hashes.length];
     const support = (row: number, column: number, count: number): void => {
-      const near = count * closeness((row + 0.5) / rows - (column + 0.5) / columns);
-      a.support[row]! += near / b.chances[column]!;
-      b.support[column]! += near / a.chances[row]!;
+      const near = count * closeness(a.places[row]! - b.places[column]!);
+      a.support[row]! += near * b.rarities[column]!;
+      b.support[column]! += near * a.rarities[row]!;
     };
-    // Chains the places of a term that comes more than once.
-    const earlier = b.terms.map((term, column) => {
-      if (term < 0) return 0;
-      const before = places[term]!;
+    const { earlier } = b;
+    for (let column = 0; column < columns; column++) {
+      const term = b.terms[column]!;
+      if (term < 0) continue;
+      earlier[column] = places[term]!;
       places[term] = column + 1;
-      return before;
-    });
-    a.terms.forEach((term, row) => {
+    }
+    const copies = this.copies.load(second.hashes);
+    for (let row = 0; row < rows; row++) {
+      const term = a.terms[row]!;
       for (let link = term < 0 ? 0 : starts[term]!, end = term < 0 ? 0 : starts[term + 1]!; link < end; link++) {
         for (let place = places[partners[link]!]!; place > 0; place = earlier[place - 1]!)
           support(row, place - 1, counts[link]!);
       }
-      const copy = second.hashes.indexOf(first.hashes[row]!);
-      if (copy >= 0) support(row, copy, COPY);
-    });
-    for (const term of b.terms) if (term >= 0) places[term] = 0;
+      if (copies.has(first.hashes[row]!)) support(row, second.hashes.indexOf(first.hashes[row]!), COPY);
+    }
+    for (let column = 0; column < columns; column++) if (b.terms[column]! >= 0) places[b.terms[column]!] = 0;
 
     const evidence: WordEvidence = { halves: [0, 0, 0, 0], namesFound: 0, namesMissing: 0 };
-    [a, b].forEach(({ terms, support }, side) => {
-      const { uses, explained } = this.sides[side]!;
-      const ratios = terms.map((term, place) =>
+    this.weigh(first, 0, evidence);
+    this.weigh(second, 1, evidence);
+    return evidence;
+  }
+
+  private weigh({ hashes: { length }, capitals }: Terms, side: number, evidence: WordEvidence): void {
+    const { uses, explained } = this.sides[side]!;
+    const { terms, support } = this.sentences[side]!;
+    for (let place = 0, capital = 0; place < length; place++) {
+      const term = terms[place]!;
+      const ratio =
         term < 0
           ? 1 + support[place]! / DOUBT
           : 1 -
             MAX_EXPECTATION * Math.min(1, explained[term]!) +
-            (MAX_EXPECTATION * support[place]!) / (uses[term]! + DOUBT),
-      );
-      ratios.forEach((ratio, place) => {
-        evidence.halves[2 * side + (2 * place < terms.length ? 0 : 1)]! += Math.log(ratio);
-      });
-      for (const place of (side === 0 ? first : second).capitals)
-        evidence[ratios[place]! > 2 ? "namesFound" : "namesMissing"]++;
-    });
-    return evidence;
+            (MAX_EXPECTATION * support[place]!) / (uses[term]! + DOUBT);
+      evidence.halves[2 * side + (2 * place < length ? 0 : 1)]! += Math.log(ratio);
+      if (capital === capitals.length || capitals[capital] !== place) continue;
+      capital++;
+      if (ratio > 2) evidence.namesFound++;
+      else evidence.namesMissing++;
+    }
   }
 
-  /** A sentence's terms by number (-1 when unknown), and how many of each a sentence of its length holds by chance. */
-  private lookUp({ hashes }: Terms, side: number): { terms: number[]; chances: number[]; support: number[] } {
+  private lookUp({ hashes }: Terms, side: number): Sentence {
     const { numbering, uses, total } = this.sides[side]!;
-    const terms = hashes.map((hash) => numbering.find(hash));
-    const chances = terms.map((term) => (hashes.length * ((term < 0 ? 0 : uses[term]!) + 1)) / total);
-    return { terms, chances, support: terms.map(() => 0) };
+    if (this.sentences[side]!.terms.length < hashes.length) this.sentences[side] = sentenceOf(2 * hashes.length);
+    const { terms, places, rarities, support } = this.sentences[side]!;
+    for (let place = 0; place < hashes.length; place++) {
+      const term = numbering.find(hashes[place]!);
+      terms[place] = term;
+      places[place] = (place + 0.5) / hashes.length;
+      rarities[place] = total / (hashes.length * ((term < 0 ? 0 : uses[term]!) + 1));
+      support[place] = 0;
+    }
+    return this.sentences[side]!;
   }
 }
