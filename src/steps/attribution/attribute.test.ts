@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DEVICES } from "../../../test/devices.ts";
 import bergson from "../../../test/references/bergson.json" with { type: "json" };
 import { CLI, documents, duck, jsonLines, sentences, workspace } from "../../../test/support.ts";
@@ -262,6 +262,15 @@ test.each([
   [{ batch_tokens: 1e12 }, /The model needs [\d.]+ TB of memory/],
 ])("%j is refused", async (settings, message) => {
   await expect(project().attribute(settings)).rejects.toThrow(message);
+});
+
+test("single queries that would not fit in memory are refused", async () => {
+  const space = project({ plain: documents(sentences(2000, { words: 3 })) });
+  vi.spyOn(process, "constrainedMemory").mockReturnValue(4e9);
+  onTestFinished(() => vi.restoreAllMocks());
+  await expect(space.attribute({ per_query: 1, projection_dim: 256 })).rejects.toThrow(
+    /2,000 queries would take 7.3 GB/,
+  );
 });
 
 test("a label that a spreadsheet would run as a formula stays text in the summary", async () => {

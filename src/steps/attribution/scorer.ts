@@ -1,7 +1,10 @@
 /** Compares features with one query set: precondition, normalize, and take the dot product. */
 import { add, div, matmul, mul, reshape, sqrt, sum, transpose } from "../../nn/graph/ops.ts";
 import { input, type Tensor, weight } from "../../nn/graph/tensor.ts";
+import { hostBytes } from "../../nn/runtime/device.ts";
 import { Session } from "../../nn/runtime/session.ts";
+import { SettingError } from "../../util/errors.ts";
+import { formatBytes, formatCount } from "../../util/units.ts";
 import { type Featured, stacked } from "./features.ts";
 import { byModule, EXAMPLES, type Layout } from "./trackstar.ts";
 
@@ -14,6 +17,16 @@ export interface Comparison {
   unitNormalize: boolean;
   /** How many queries to score singly too: all, or none. */
   singleQueries: number;
+}
+
+/** Each query that is scored singly is held as a row of fp32. */
+export function requireRoomForQueries({ modules, size }: Layout, queries: number): void {
+  const bytes = 4 * modules * size * queries;
+  if (bytes > hostBytes() / 2)
+    throw new SettingError(
+      ["per_query"],
+      `the gradients of ${formatCount(queries)} queries would take ${formatBytes(bytes)} of memory. Use fewer, or a lower "projection_dim".`,
+    );
 }
 
 function prepared(features: Tensor, { layout, preconditioner, unitNormalize }: Comparison): Tensor {

@@ -10,6 +10,7 @@ import { fetchRows } from "../../sql/transfer.ts";
 import { INDEX_DIR } from "../../store/gc.ts";
 import { ROW_KEY } from "../../store/record.ts";
 import { tableDigest } from "../../store/table.ts";
+import { sum } from "../../util/collections.ts";
 import { SettingError } from "../../util/errors.ts";
 import { sha256OfJson } from "../../util/files.ts";
 import { ADAFACTOR_ROWS } from "./adafactor.ts";
@@ -17,6 +18,7 @@ import { type Encode, type Example, type ExampleReader, encode, isRefusal } from
 import { chooseModules } from "./gradient-graph.ts";
 import type { Job } from "./gradient-pass.ts";
 import { type QuerySet, readQuerySets, warn } from "./query-sets.ts";
+import { requireRoomForQueries } from "./scorer.ts";
 import { DEFAULT_MAX_TOKENS, type ModelSettings } from "./settings.ts";
 import { type Layout, requireRoomForMoments } from "./trackstar.ts";
 
@@ -67,6 +69,7 @@ export async function setUp(context: Context, documents: ExampleReader): Promise
 
   const [isTrackstar, isAdafactor] = [settings.method === "trackstar", settings.normalizer === "adafactor"];
   if (isTrackstar) requireRoomForMoments(layout, sets.length);
+  if (settings.per_query) requireRoomForQueries(layout, sum(sets.map(({ queries }) => queries.length)));
   const sampleSize = Math.min(settings.fit_rows, limit ?? Infinity, isTrackstar ? Infinity : ADAFACTOR_ROWS);
   const sample = isTrackstar || isAdafactor ? await drawSample(context, documents, sampleSize) : [];
   const contentsOf = (examples: Example[]): string[] => examples.map(sha256OfJson).sort();
