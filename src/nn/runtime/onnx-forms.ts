@@ -80,13 +80,19 @@ const crossEntropy: Form<"CrossEntropy"> = (writer, [hidden, classes, targets], 
   const [own, stored] = [inputs[0]!.type, inputs[1]!.type];
   const scores = writer.emit("Gemm", [castTo(writer, hidden!, own, stored), classes!], { transB: 1 });
   const logits = castTo(writer, scores, stored, own);
-  const probabilities = writer.emit("Softmax", [logits]);
   const lastAxis = writer.constant([1]);
+  const atTargets = (values: string): string =>
+    writer.emit("GatherElements", [values, writer.emit("Unsqueeze", [targets!, lastAxis])], { axis: 1 });
+  // On CUDA, ReduceMax would be the only operator to need cuDNN.
+  if (writer.provider === "cuda") {
+    const logs = writer.emit("LogSoftmax", [logits]);
+    return [writer.emit("Neg", [atTargets(logs)]), writer.emit("Exp", [logs])];
+  }
+  const probabilities = writer.emit("Softmax", [logits]);
   const largest = (values: string): string => writer.emit("ReduceMax", [values, lastAxis]);
   // A target's probability may round to zero, but the largest cannot.
   const logSumExp = writer.emit("Sub", [largest(logits), writer.emit("Log", [largest(probabilities)])]);
-  const chosen = writer.emit("GatherElements", [logits, writer.emit("Unsqueeze", [targets!, lastAxis])], { axis: 1 });
-  return [writer.emit("Sub", [logSumExp, chosen]), probabilities];
+  return [writer.emit("Sub", [logSumExp, atTargets(logits)]), probabilities];
 };
 
 function loopBody(writer: GraphWriter, [table, ...operands]: string[], loop: Primitives["Blocks"]): Message {

@@ -58,6 +58,8 @@ export class Session<Name extends string> {
         session: {
           use_external_initializer_file_buffers_directly: "1",
           disable_prepacking: isForwardOnly ? "0" : "1",
+          // In the pool of working memory, whose blocks are rounded up, they would take gigabytes more.
+          ...(provider === "cuda" && { use_device_allocator_for_initializers: "1" }),
           // Between calls, the cores are for our own threads.
           force_spinning_stop: "1",
         },
