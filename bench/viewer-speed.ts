@@ -64,7 +64,7 @@ await fetch(url);
 const table = [["", "first answer", "slowest answer", "all rows covered"]];
 for (const [title, name, request] of VIEWS) {
   const times: number[] = [];
-  for (let share = 0; share < 1; ) {
+  for (let share = 0; share < 1;) {
     const began = performance.now();
     const response = await fetch(`${url}api/${name}?q=${encodeURIComponent(JSON.stringify(request))}`);
     if (!response.ok) throw new Error(await response.text());

@@ -32,7 +32,7 @@ await build({
   splitting: true,
   format: "esm",
   platform: "node",
-  target: "node20",
+  target: "node26",
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package as a user would, outside the checkout, and runs the quick start and a model step.
-# Usage: check-install.sh tarball|git [FOLDER OF ANOTHER NODE]
+# Usage: check-install.sh tarball|git
 set -euo pipefail
 repository="$(cd "$(dirname "$0")/.." && pwd)"
 scratch="$(mktemp -d)"
@@ -24,7 +24,6 @@ else
   package="git+file://$scratch/source"
 fi
 
-PATH="${2:+$2:}$PATH"
 mkdir "$scratch/user" && cd "$scratch/user"
 echo '{ "private": true }' >package.json
 npm install --no-audit --no-fund "$package"

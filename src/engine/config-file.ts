@@ -83,8 +83,7 @@ function tomlLineOf(text: string, path: KeyPath): number {
     const matches = [...bare.slice(offset).matchAll(new RegExp(pattern, "gm"))];
     offset += matches[times - 1]?.index ?? 0;
   };
-  const keyPattern = (key: unknown): string =>
-    `(?<=(?:^|[[{,.])\\s*["']?)${String(key).replace(/[^\w]/g, "\\$&")}["']?\\s*`;
+  const keyPattern = (key: unknown): string => `(?<=(?:^|[[{,.])\\s*["']?)${RegExp.escape(String(key))}["']?\\s*`;
   for (const [depth, key] of path.entries()) {
     const line = bare.slice(offset).split("\n", 1)[0]!;
     if (typeof key === "string") advance(`${keyPattern(key)}[=.\\]]`);

@@ -49,7 +49,7 @@ export class Sampler {
       this.steps.slice(0, index).map((step) => startStep(this.registry, context.workDir, step)),
     );
     let sample: Row[] = [];
-    for (let next = 0; sample.length < size && (next < this.drawn.length || this.reach < 1); ) {
+    for (let next = 0; sample.length < size && (next < this.drawn.length || this.reach < 1);) {
       if (next === this.drawn.length) await this.drawMore(context, size);
       // Not spread, for the reason given in `fetchBatches`.
       let rows = this.drawn

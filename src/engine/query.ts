@@ -92,8 +92,6 @@ export async function* iterate<T = Row>(
  * The whole result of a query. For one that may not fit in memory, use `iterate`.
  * @example await rows(pipeline, "SELECT reason, count(*) AS n FROM filtered_rejected GROUP BY reason")
  */
-export async function rows<T = Row>(pipeline: Pipeline, sql: string, options?: InspectOptions): Promise<T[]> {
-  const all: T[] = [];
-  for await (const row of iterate<T>(pipeline, sql, options)) all.push(row);
-  return all;
+export function rows<T = Row>(pipeline: Pipeline, sql: string, options?: InspectOptions): Promise<T[]> {
+  return Array.fromAsync(iterate<T>(pipeline, sql, options));
 }

@@ -2,7 +2,7 @@
 import { createReadStream, statSync } from "node:fs";
 import { posix } from "node:path";
 import { pipeline, type Readable } from "node:stream";
-import { crc32, createGunzip } from "node:zlib";
+import { constants, crc32, createGunzip, createZstdDecompress } from "node:zlib";
 import type { Entry, ZipFile } from "yauzl";
 import { messageOf, UserError } from "../util/errors.ts";
 import type { ByteSource } from "./encoding.ts";
@@ -42,19 +42,10 @@ async function* inLargeChunks(pieces: AsyncIterable<Uint8Array>): AsyncGenerator
   if (size > 0) yield Buffer.concat(held);
 }
 
-async function* unzstd(compressed: AsyncIterable<Buffer>): AsyncGenerator<Uint8Array> {
-  const { Decompress } = await import("fzstd");
-  const ready: Uint8Array[] = [];
-  const decompressor = new Decompress((piece) => ready.push(piece));
-  for await (const chunk of compressed) {
-    // In slices, since a few bytes can stand for a great many.
-    for (let start = 0; start < chunk.length; start += 8192) {
-      decompressor.push(chunk.subarray(start, start + 8192));
-      yield* ready.splice(0);
-    }
-  }
-  decompressor.push(new Uint8Array(0), true);
-  yield* ready;
+function unzstd(compressed: AsyncIterable<Buffer>): Readable {
+  // Large dumps are packed with the longest window. And a frame with a damaged start must not pass for the file's end.
+  const options = { params: { [constants.ZSTD_d_windowLogMax]: 31 }, rejectGarbageAfterEnd: true };
+  return pipeline(compressed, createZstdDecompress({ chunkSize: CHUNK_BYTES, ...options }), () => {});
 }
 
 function gunzip(compressed: AsyncIterable<Buffer>): Readable {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { CellSplitter } from "./delimited.ts";
 import { wholeText } from "./documents/html.ts";
@@ -34,15 +34,15 @@ const pieceSize = fc.integer({ min: 3, max: 40 });
 
 test("lines survive any cut of the bytes", async () => {
   await fc.assert(
-    fc.asyncProperty(fc.array(text), pieceSize, fc.constantFrom("\n", "\r\n"), async (lines, size, ending) => {
+    fc.property(fc.array(text), pieceSize, fc.constantFrom("\n", "\r\n"), async (lines, size, ending) => {
       expect(await all(lineBatches(inPieces(lines.map((line) => line + ending).join(""), size)))).toEqual(lines);
     }),
   );
 });
 
-test("quoted CSV cells come back as written, line breaks included", () => {
+test("quoted CSV cells come back as written, line breaks included", async () => {
   const cell = fc.array(text, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("\n"));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(fc.tuple(cell, cell)), (rows) => {
       const lines = rows.flatMap((cells) =>
         cells
@@ -60,7 +60,7 @@ test("quoted CSV cells come back as written, line breaks included", () => {
 test("a JSON array gives what JSON.parse gives", async () => {
   const record = fc.record({ text, nested: fc.array(fc.record({ key: text, n: fc.integer() })) });
   await fc.assert(
-    fc.asyncProperty(fc.array(record), pieceSize, fc.constantFrom(0, 2), async (records, size, indent) => {
+    fc.property(fc.array(record), pieceSize, fc.constantFrom(0, 2), async (records, size, indent) => {
       const entries = await all(
         jsonEntries(inPieces(JSON.stringify(records, null, indent), size), { isRecord: () => true }),
       );
@@ -72,7 +72,7 @@ test("a JSON array gives what JSON.parse gives", async () => {
 test("TMX units, and their lines, survive any cut of the bytes", async () => {
   const variant = (language, segment) => `<tuv xml:lang="${language}"><seg>${escaped(segment)}</seg></tuv>`;
   await fc.assert(
-    fc.asyncProperty(fc.array(fc.tuple(text, text)), pieceSize, async (pairs, size) => {
+    fc.property(fc.array(fc.tuple(text, text)), pieceSize, async (pairs, size) => {
       const units = pairs.map(
         ([en, so]) => `<!-- </tu> --><tu note="a>b">${variant("en", en)}${variant("so", so)}</tu>\n`,
       );
@@ -88,19 +88,14 @@ test("TMX units, and their lines, survive any cut of the bytes", async () => {
 
 test("XLIFF units survive any cut of the bytes, with a prefix or without", async () => {
   await fc.assert(
-    fc.asyncProperty(
-      fc.array(fc.tuple(text, filled)),
-      pieceSize,
-      fc.constantFrom("", "x:"),
-      async (pairs, size, prefix) => {
-        const units = pairs.map(
-          ([en, so]) => `<trans-unit><source>${escaped(en)}</source><target>${escaped(so)}</target></trans-unit>`,
-        );
-        const xml = `<xliff><file>${units.join("")}</file></xliff>`.replace(/<\/?/g, `$&${prefix}`);
-        const entries = await all(xliffEntries(inPieces(xml, size)));
-        expect(entries.map(({ fields }) => [fields.source_text, fields.target_text])).toEqual(pairs);
-      },
-    ),
+    fc.property(fc.array(fc.tuple(text, filled)), pieceSize, fc.constantFrom("", "x:"), async (pairs, size, prefix) => {
+      const units = pairs.map(
+        ([en, so]) => `<trans-unit><source>${escaped(en)}</source><target>${escaped(so)}</target></trans-unit>`,
+      );
+      const xml = `<xliff><file>${units.join("")}</file></xliff>`.replace(/<\/?/g, `$&${prefix}`);
+      const entries = await all(xliffEntries(inPieces(xml, size)));
+      expect(entries.map(({ fields }) => [fields.source_text, fields.target_text])).toEqual(pairs);
+    }),
   );
 });
 
@@ -108,7 +103,7 @@ test("a table's delimiter and header are found, whatever its cells hold", async 
   const options = { format: "csv", isHeader: (names) => names.includes("text"), plainWidth: 1, note() {} };
   const title = fc.constantFrom("", "Notes of March\n\n");
   await fc.assert(
-    fc.asyncProperty(
+    fc.property(
       fc.array(fc.tuple(text, filled)),
       fc.constantFrom(...",;\t|"),
       title,
@@ -124,8 +119,8 @@ test("a table's delimiter and header are found, whatever its cells hold", async 
   );
 });
 
-test("broken quoting is cut the same in any batches", () => {
-  fc.assert(
+test("broken quoting is cut the same in any batches", async () => {
+  await fc.assert(
     fc.property(fc.array(text), (lines) => {
       const [whole, single] = [0, 1].map(() => new CellSplitter({ delimiter: ",", quoted: true }));
       expect([...lines.flatMap((line) => single.push([line])), ...single.push([], true)]).toEqual(
@@ -139,7 +134,7 @@ test("UniMorph lines come back as written, and another order of columns is refus
   const word = fc.string({ unit: fc.constantFrom(..."abé中-"), minLength: 1 });
   const line = fc.tuple(word, word, fc.constantFrom("V;PST", "N;DEF;SG", "ADJ"));
   await fc.assert(
-    fc.asyncProperty(fc.array(line), pieceSize, async (lines, size) => {
+    fc.property(fc.array(line), pieceSize, async (lines, size) => {
       const file = inPieces(lines.map((cells) => cells.join("\t")).join("\r\n"), size);
       expect((await all(readUniMorph(file))).map(Object.values)).toEqual(lines);
     }),
@@ -147,10 +142,10 @@ test("UniMorph lines come back as written, and another order of columns is refus
   await expect(all(readUniMorph(inPieces("V;PST\twent\tgo", 9)))).rejects.toThrow("another order");
 });
 
-test("HTML keeps its words, in order, however its blocks nest", () => {
+test("HTML keeps its words, in order, however its blocks nest", async () => {
   const block = fc.tuple(fc.array(fc.constantFrom("div", "section", "blockquote", "b"), { maxLength: 3 }), text);
   const words = (raw) => raw.split(/\s+/).filter(Boolean);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(block), (blocks) => {
       const html = blocks.map(([tags, inner]) =>
         tags.reduce((page, tag) => `<${tag}>${page}</${tag}>`, `<p>${escaped(inner)}</p>`),

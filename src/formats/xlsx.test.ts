@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { workspace, zip } from "../../test/support.ts";
 import { sheetAsCsv } from "./xlsx.ts";
@@ -65,7 +65,7 @@ test("of several sheets, one must be named, and a formula must have its result",
 
 test("any text survives", () =>
   fc.assert(
-    fc.asyncProperty(fc.string({ unit: fc.constantFrom(...'a"<&,\n é😀', "_x0041_"), minLength: 1 }), async (text) => {
+    fc.property(fc.string({ unit: fc.constantFrom(...'a"<&,\n é😀', "_x0041_"), minLength: 1 }), async (text) => {
       const files = parts({ Data: { 1: inline("B1", text) } });
       const part = (name) => ({ name, bytes: () => [Buffer.from(files[name])] });
       let csv = "";

@@ -25,9 +25,7 @@ async function* elementsIn(
 }
 
 async function allIn(...where: Parameters<typeof elementsIn>): Promise<XmlElement[]> {
-  const batches: XmlElement[][] = [];
-  for await (const batch of elementsIn(...where)) batches.push(batch);
-  return batches.flat();
+  return (await Array.fromAsync(elementsIn(...where))).flat();
 }
 
 /** Of plain or rich text, without its phonetic guide. */

@@ -142,7 +142,7 @@ class OnlineSender {
   async send(task: ChatTask): Promise<Reply | undefined> {
     const { protocol, model, backlog, count } = this.sending;
     const body = JSON.stringify(protocol.body(task));
-    for (let retries = 0, throttles = 0; ; ) {
+    for (let retries = 0, throttles = 0; ;) {
       const server = await this.servers.take();
       if (!server) return undefined;
       let waitMs = 0;

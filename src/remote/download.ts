@@ -88,7 +88,7 @@ export async function download(file: RemoteFile, options: DownloadOptions = {}):
   const lock = await waitForLock(join(cachedPath(file), ".."));
   const partial = `${path}.partial`;
   try {
-    for (let fruitless = 0, mismatches = 0, furthest = sizeOf(partial); !isPresent(); ) {
+    for (let fruitless = 0, mismatches = 0, furthest = sizeOf(partial); !isPresent();) {
       let isCheckable: boolean;
       try {
         isCheckable = await fetchRest(file, partial, options);

@@ -56,7 +56,7 @@ function explain(error: unknown): unknown {
 
 async function treeOf(url: string): Promise<TreeEntry[]> {
   let entries: TreeEntry[] = [];
-  for (let page: string | undefined = url; page; ) {
+  for (let page: string | undefined = url; page;) {
     const response = await request(page, {
       authorize: new URL(page).origin === new URL(url).origin ? authorize : undefined,
     });

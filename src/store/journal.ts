@@ -178,7 +178,7 @@ export class Journal<Result> {
     const lines = Buffer.from(this.unwritten.join(""));
     // At their own place, so that a second try covers what the first left.
     const writeLines = (): void => {
-      for (let at = 0; at < lines.length; )
+      for (let at = 0; at < lines.length;)
         at += writeSync(own.descriptor, lines, at, lines.length - at, (own.end % FILE_SPAN) - lines.length + at);
     };
     try {

@@ -52,7 +52,7 @@ function cutsIn(text: string, { start, end }: Span, level: number): number[] {
 async function lastPassing(low: number, high: number, passes: (index: number) => Promise<boolean>): Promise<number> {
   let [good, step] = [low - 1, 1];
   while (good + step <= high && (await passes(good + step))) [good, step] = [good + step, 2 * step];
-  for (let bad = Math.min(good + step, high + 1); bad - good > 1; ) {
+  for (let bad = Math.min(good + step, high + 1); bad - good > 1;) {
     const middle = (good + bad) >> 1;
     if (await passes(middle)) good = middle;
     else bad = middle;
@@ -101,7 +101,7 @@ export async function chunkSpans(text: string, { size, overlap, measure, maxLeng
   };
 
   const spans: Span[] = [];
-  for (let next = 0; next < ends.length; ) {
+  for (let next = 0; next < ends.length;) {
     const start = spans.length > 0 ? await overlapStart(spans.at(-1)!, ends[next]!) : 0;
     const last = await lastPassing(next + 1, ends.length - 1, (index) => fits(start, ends[index]!));
     spans.push({ start, end: ends[last]! });

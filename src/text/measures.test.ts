@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { sentences } from "../../test/support.ts";
 import { fold } from "./fold.ts";
@@ -28,7 +28,7 @@ test("language tags match by meaning", () => {
   expect(matchLanguages(["pt-PT", "en", "pt-BR"], ["pt-BR", "pt"])).toEqual([2, 0]);
 });
 
-test("folding agrees with its plain definition", () => {
+test("folding agrees with its plain definition", async () => {
   const plain = (text) =>
     text
       .normalize("NFKC")
@@ -38,7 +38,7 @@ test("folding agrees with its plain definition", () => {
       .split(/\s+/)
       .filter(Boolean)
       .join(" ");
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.string({ unit: fc.constantFrom(..."aB Éß\tＡΣ\u00a0e\u0301ﬁ") }),
       (text) => fold(text) === plain(text),
@@ -46,9 +46,9 @@ test("folding agrees with its plain definition", () => {
   );
 });
 
-test("a scan finds the words that a regular expression finds", () => {
+test("a scan finds the words that a regular expression finds", async () => {
   const words = new Words();
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit: fc.constantFrom(..."aZé я1 ,.-😀") }), (text) => {
       const expected = text.match(/[\p{L}\d]+/gu) ?? [];
       words.scan(text);
@@ -63,8 +63,8 @@ test("a scan finds the words that a regular expression finds", () => {
   );
 });
 
-test("repetition is found wherever it starts", () => {
-  fc.assert(
+test("repetition is found wherever it starts", async () => {
+  await fc.assert(
     fc.property(fc.nat(9), fc.integer({ min: 1, max: 6 }), fc.integer({ min: 3, max: 6 }), (lead, period, times) => {
       const [before, phrase] = [sentences(1, { words: lead })[0], sentences(1, { words: period, seed: 2 })[0]];
       expect(longestRepetition(new Words().scan(`${before} ${`${phrase} `.repeat(times)}`))).toEqual({

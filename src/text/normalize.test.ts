@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { textNormalizer } from "./normalize.ts";
 
@@ -42,8 +42,8 @@ test("a document keeps its paragraphs, indentation and code", () => {
   );
 });
 
-test("no letter of plain text is ever lost", () => {
-  fc.assert(
+test("no letter of plain text is ever lost", async () => {
+  await fc.assert(
     fc.property(fc.string({ unit: "grapheme" }), (raw) => {
       const text = raw.replace(/[<&\u0080-\u00ff]/g, "");
       const letters = (value) => value.normalize("NFD").replace(/\P{L}/gu, "");

@@ -140,7 +140,7 @@ function repeatedNgramShare(words: Words, size: number): number {
   const hashes = ngramsOf(words, size);
   let repeated = 0;
   seen.reset(hashes.length);
-  for (let index = 0; index < hashes.length; ) {
+  for (let index = 0; index < hashes.length;) {
     const end = seen.add(hashes[index]!) ? 0 : endOf(words, index, size);
     if (end > 0) repeated += spanOf(words, index, end);
     index = end || index + 1;

@@ -79,7 +79,7 @@ export class Words {
     // The length of the spaced word under way; -1 in an unspaced letter, which only marks extend; 0 between tokens.
     let run = 0;
     let afterSpace = -1;
-    for (let at = 0; at < length; ) {
+    for (let at = 0; at < length;) {
       const start = at;
       let code = text.charCodeAt(at++);
       if (((code | 32) - 97) >>> 0 < 26) {

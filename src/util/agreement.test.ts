@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { bootstrapInterval, kendall, mean, pairAccuracy, pearson, spearman } from "./agreement.ts";
 import { Random } from "./random.ts";
@@ -9,8 +9,8 @@ const tiedPoints = fc.array(fc.tuple(fc.integer({ min: -3, max: 3 }), fc.integer
 const sides = (points) => [points.map(([x]) => x), points.map(([, y]) => y)];
 const near = (value) => (Number.isNaN(value) ? Number.NaN : expect.closeTo(value, 9));
 
-test("Kendall's tau-b is what going through every pair gives", () => {
-  fc.assert(
+test("Kendall's tau-b is what going through every pair gives", async () => {
+  await fc.assert(
     fc.property(tiedPoints, (points) => {
       const signs = points.flatMap(([a, b]) => points.map(([c, d]) => [Math.sign(a - c), Math.sign(b - d)]));
       const total = (term) => signs.reduce((sum, pair) => sum + term(...pair), 0);
@@ -20,10 +20,10 @@ test("Kendall's tau-b is what going through every pair gives", () => {
   );
 });
 
-test("Spearman is Pearson on ranks, with ties sharing theirs", () => {
+test("Spearman is Pearson on ranks, with ties sharing theirs", async () => {
   const ranks = (values) =>
     values.map((value) => mean(values.map((other) => Math.sign(value - other))) * values.length);
-  fc.assert(
+  await fc.assert(
     fc.property(tiedPoints, (points) => {
       expect(spearman(...sides(points))).toEqual(near(pearson(...sides(points).map(ranks))));
     }),

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { sum } from "./collections.ts";
 import { eigenvalues, inverseFactor } from "./symmetric-matrix.ts";
@@ -11,8 +11,8 @@ const factors = fc.tuple(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, ma
   return fc.array(row, { minLength: rows, maxLength: rows });
 });
 
-test("the powers of the eigenvalues add up to the traces of the matrix's powers", () => {
-  fc.assert(
+test("the powers of the eigenvalues add up to the traces of the matrix's powers", async () => {
+  await fc.assert(
     fc.property(factors, (rows) => {
       const matrix = product(rows, rows);
       const values = eigenvalues(flat(matrix), matrix.length);
@@ -26,8 +26,8 @@ test("the powers of the eigenvalues add up to the traces of the matrix's powers"
   );
 });
 
-test("the factor times its transpose is the inverse", () => {
-  fc.assert(
+test("the factor times its transpose is the inverse", async () => {
+  await fc.assert(
     fc.property(factors, (rows) => {
       const matrix = product(rows, rows).map((row, at) => row.with(at, row[at] + 0.1));
       const values = [...inverseFactor(flat(matrix), matrix.length)];

@@ -16,6 +16,5 @@ async function lookUp({ remotePort = 0, localPort = 0 }: Socket): Promise<boolea
 }
 
 export function isFromAnotherUser(socket: Socket): Promise<boolean> {
-  if (!known.has(socket)) known.set(socket, lookUp(socket));
-  return known.get(socket)!;
+  return known.getOrInsertComputed(socket, lookUp);
 }

@@ -72,14 +72,14 @@ function serve(load: NodeJS.Require): void {
   parentPort!.on("message", async ({ bytes, limits }: Request) => {
     room = limits;
     try {
-      const pdf = await getDocumentProxy(bytes, { verbosity: 0, isEvalSupported: false });
+      const pdf = await getDocumentProxy(bytes, { verbosity: 0 });
       const pages: PdfItem[][] = [];
       for (let number = 1; number <= pdf.numPages; number++) {
         const page = await pdf.getPage(number);
         pages.push((await page.getTextContent()).items as PdfItem[]);
         page.cleanup();
       }
-      await pdf.destroy();
+      await pdf.loadingTask.destroy();
       reply({ pages });
     } catch (error) {
       reply({ error: { name: (error as Error).name, message: (error as Error).message } });

@@ -53,7 +53,7 @@ function batchOf(connection: Connection, body: Protocol["body"]): BatchProtocol 
     },
     async find({ upload: newestBefore, requests }) {
       const found: string[] = [];
-      for (let after = ""; ; ) {
+      for (let after = ""; ;) {
         const { data = [], has_more } = await connection.get(`${BATCHES}?limit=100${after}`);
         for (const { id, request_counts } of data) {
           if (id === newestBefore) return found;

@@ -94,7 +94,7 @@ export async function listAll(
   trusted?: string,
 ): Promise<Wire[]> {
   let items: Wire[] = [];
-  for (let token: string | undefined = ""; token !== undefined; ) {
+  for (let token: string | undefined = ""; token !== undefined;) {
     const page = await connection.get(address + (token && `&pageToken=${encodeURIComponent(token)}`), trusted);
     items = items.concat(page[field] ?? []);
     token = page.nextPageToken || undefined;

@@ -65,7 +65,7 @@ function batchOf(connection: Connection, body: Protocol["body"]): BatchProtocol 
       return (await connection.post("/batches", job, { attempts: 1 })).id;
     },
     async find({ tag, upload }) {
-      for (let after = ""; ; ) {
+      for (let after = ""; ;) {
         const { data = [], has_more } = await connection.get(`/batches?limit=100${after}`);
         const found = data.find((job: Wire) => job.metadata?.corpusmith === tag || job.input_file_id === upload);
         if (found || !has_more || data.length === 0) return found ? [found.id] : [];

@@ -54,10 +54,7 @@ export function isClosed(schema: JsonSchema, allRequired: boolean): boolean {
 /** Remembers the result for each schema, which all of a step's requests share. */
 export function perSchema<T>(convert: (schema: JsonSchema) => T): (schema: JsonSchema) => T {
   const known = new WeakMap<JsonSchema, T>();
-  return (schema) => {
-    if (!known.has(schema)) known.set(schema, convert(schema));
-    return known.get(schema)!;
-  };
+  return (schema) => known.getOrInsertComputed(schema, convert);
 }
 
 export const BOUNDS = ["minItems", "maxItems", "minimum", "maximum"];

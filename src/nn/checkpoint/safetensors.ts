@@ -43,7 +43,7 @@ async function readBytes(path: string, offset: number, length: number): Promise<
   const file = await open(path);
   try {
     const data = new ArrayBuffer(length);
-    for (let done = 0; done < length; ) {
+    for (let done = 0; done < length;) {
       // One read takes less than 2 GB.
       const part = new Uint8Array(data, done, Math.min(length - done, 2 ** 30));
       const { bytesRead } = await file.read(part, 0, part.length, offset + done);

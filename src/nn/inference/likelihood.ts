@@ -8,7 +8,7 @@ import { type Candidate, isUnscored, type TextScorer, tooLong, type Unscored } f
 /** Each window after the first starts half a window back, so every token is scored once, with at least that much before it. */
 function slidingWindows(ids: number[], firstTarget: number, maxTokens: number): Prediction[] {
   const windows: Prediction[] = [];
-  for (let next = firstTarget; next < ids.length; ) {
+  for (let next = firstTarget; next < ids.length;) {
     const start = Math.max(0, Math.min(next - Math.ceil(maxTokens / 2), ids.length - maxTokens));
     const from = next - start;
     windows.push(predictionOf(ids.slice(start, start + maxTokens), (index) => index >= from));

@@ -58,8 +58,7 @@ export class Tokens<Sequence extends { ids: readonly number[] } = { ids: readonl
 
   /** An input whose values follow from the batch. Asking for a name again gives the same tensor. */
   input(name: string, shape: Shape, type: DataType, values: (batch: Placed<Sequence>[]) => Values): Tensor {
-    if (!this.inputs.has(name)) this.inputs.set(name, [input(name, shape, type), values]);
-    return this.inputs.get(name)![0];
+    return this.inputs.getOrInsertComputed(name, () => [input(name, shape, type), values])[0];
   }
 
   /** An input with a value for each token. `row` is its place in the batch. */

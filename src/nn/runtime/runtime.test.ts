@@ -1,5 +1,5 @@
 import { chmodSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { DEVICES } from "../../../test/devices.ts";
 import { workspace } from "../../../test/support.ts";
@@ -41,7 +41,7 @@ test("a graph that cannot fit is refused with the size that it needs", () => {
 
 test.each(["float16", "bfloat16"])("numbers are rounded to %s as ONNX Runtime rounds them", async (type) => {
   const magnitudes = fc.tuple(fc.integer({ min: -4096, max: 4096 }), fc.integer({ min: -40, max: 8 }));
-  const values = Float32Array.from(fc.sample(magnitudes, 5000), ([digits, power]) => digits * 2 ** power);
+  const values = Float32Array.from(await fc.sample(magnitudes, 5000), ([digits, power]) => digits * 2 ** power);
   const x = input("x", ["n"]);
   const session = await Session.open({ rounded: cast(cast(x, type), "float32") }, { provider: "cpu" });
   const { rounded } = await session.run([[x, values]]).finally(() => session.close());

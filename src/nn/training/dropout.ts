@@ -20,7 +20,7 @@ export function dropoutMasks(width: number, rate: number): Float32Array {
   const dropped = Math.round(rate * MASKS);
   const masks = new Float32Array(MASKS * width).fill(MASKS / (MASKS - dropped));
   for (let column = 0; column < width; column++) {
-    for (let left = dropped; left > 0; ) {
+    for (let left = dropped; left > 0;) {
       const place = random.below(MASKS) * width + column;
       if (masks[place] !== 0) left--;
       masks[place] = 0;

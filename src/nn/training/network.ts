@@ -53,10 +53,8 @@ function tokenEmbeddingName({ architecture }: Model): string | undefined {
 export function scorerNetwork(model: Model, design: Design, options: NetworkOptions): Network {
   const tokens = new Tokens<Noisy>(options.attentionRows);
   const trained = new Map<string, Tensor>();
-  const variable = (name: string, shape: Tensor["shape"]): Tensor => {
-    if (!trained.has(name)) trained.set(name, input(name, shape));
-    return trained.get(name)!;
-  };
+  const variable = (name: string, shape: Tensor["shape"]): Tensor =>
+    trained.getOrInsertComputed(name, () => input(name, shape));
   const sparse = design.tune === "full" && design.frozenLayers === 0 ? tokenEmbeddingName(model) : undefined;
   // Weights are asked for from the bottom up, so one with no number, such as a last norm, goes with the layer before it.
   let layer = 0;

@@ -1,14 +1,10 @@
 /** The weights that are trained, laid end to end in one array, with the optimizer's state and gradients alike. */
-import { UserError } from "../../util/errors.ts";
 import { Random } from "../../util/random.ts";
-import { formatCount } from "../../util/units.ts";
 import { readTensor } from "../checkpoint/safetensors.ts";
 import type { Model } from "../model.ts";
 import { storedHead } from "./heads.ts";
 import { HEAD, LORA, type Network } from "./network.ts";
 
-/** The longest typed array of Node 20. */
-const MAX_PARAMETERS = 2 ** 32 - 1;
 const HEAD_DEVIATION = 0.001;
 
 export interface Parameter {
@@ -47,8 +43,6 @@ export function listParameters(model: Model, { trained, sparse }: Pick<Network, 
 /** All zeros, which take no memory until they are written. */
 export function allocateParameters(list: Parameter[], devices: number, threads: number): Parameters {
   const count = list.at(-1)!.end;
-  if (count > MAX_PARAMETERS)
-    throw new UserError(`${formatCount(count)} weights are too many to train. Set "tune: lora".`);
   const zeros = (): Float32Array => new Float32Array(new (threads > 1 ? SharedArrayBuffer : ArrayBuffer)(4 * count));
   const gradients = Array.from({ length: devices }, zeros);
   return { list, values: zeros(), firstMoments: zeros(), secondMoments: zeros(), gradients };

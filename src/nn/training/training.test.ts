@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { workspace } from "../../../test/support.ts";
 import { TINY_CONFIGS, writeTinyModel } from "../../../test/tiny-models.ts";
@@ -21,8 +21,8 @@ function setOf(lengths) {
   return { texts, examples: shuffledByFamily(examples, "test") };
 }
 
-test("calls hold every pair once, and every text once unless a family is too long for one call", () => {
-  fc.assert(
+test("calls hold every pair once, and every text once unless a family is too long for one call", async () => {
+  await fc.assert(
     fc.property(families, fc.integer({ min: 1, max: 3 }), fc.constantFrom(40, 150), (lengths, devices, most) => {
       const set = setOf(lengths);
       const calls = planCalls(set, devices, { usual: 40, most }, "test").flat();

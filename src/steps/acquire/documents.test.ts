@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { pdfOf } from "../../../test/pdf.ts";
 import { documents, jsonLines, runOn, sentences, workspace, zip } from "../../../test/support.ts";
@@ -90,7 +90,7 @@ describe("chunk", () => {
       })
       .map((parts) => parts.join(""));
     await fc.assert(
-      fc.asyncProperty(text, fc.integer({ min: 4, max: 40 }), fc.nat(3), async (whole, size, quarters) => {
+      fc.property(text, fc.integer({ min: 4, max: 40 }), fc.nat(3), async (whole, size, quarters) => {
         const overlap = Math.floor((size * quarters) / 4);
         const spans = await chunkSpans(whole, { size, overlap, measure: countCharacters, maxLength: 2 * size });
         expect(spans.map(({ end }, index) => whole.slice(spans[index - 1]?.end ?? 0, end)).join("")).toBe(whole);

@@ -65,7 +65,7 @@ function mosesPairs(files: InputFile[], languages: string[]): InputFile[][] {
   const families = new Map<string, { file: InputFile; tag: string }[]>();
   for (const file of files) {
     const [, stem, tag] = /^(.*?)([^./]+)(?:\.txt)?$/i.exec(file.plainName) ?? [];
-    if (tag) families.set(stem!, [...(families.get(stem!) ?? []), { file, tag }]);
+    if (tag) families.getOrInsert(stem!, []).push({ file, tag });
   }
   // Failing a common stem, one file in each language is still a pair: test-src.eng.txt and test-ref.som.txt.
   const tagged = [...families.values()]

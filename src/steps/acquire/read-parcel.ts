@@ -92,7 +92,7 @@ async function readParquet(
   const maker = new OriginalMaker(provenance);
   const [sample] = await parquet.entries(database, parquet.range(0, 1), ["translation"]);
   maker.survey([{ ...Object.fromEntries(parquet.columns.map(({ name }) => [name, null])), ...sample?.fields }]);
-  for (let start = 0; start < parquet.rows && !intake.isCutShort; ) {
+  for (let start = 0; start < parquet.rows && !intake.isCutShort;) {
     const count = Math.ceil(intake.builder.capacityBytes / (parquet.rowBytes + ROW_OVERHEAD));
     const relation = parquet.range(start, count);
     const roles = Object.values(maker.map.roles).flatMap((column) => (column ? [column, column.split(".")[0]!] : []));

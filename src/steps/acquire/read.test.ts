@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { gzipSync, zstdCompressSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { duck, jsonLines, sentences, workspace, zip } from "../../../test/support.ts";
 import { literal } from "../../sql/quote.ts";
@@ -296,6 +296,8 @@ describe("bad input", () => {
     [{ "a.tsv": Buffer.from(tsv, "utf16le") }, undefined, /encoding: utf-16le/],
     [{ "a.tsv": Buffer.from("f\xfcr\tx\n", "latin1") }, undefined, /name it with "encoding"/],
     [{ "a.tsv.gz": gzipSync(tsv).subarray(0, 40) }, undefined, /damaged or cut short/],
+    [{ "a.tsv.zst": zstdCompressSync(tsv).subarray(0, 40) }, undefined, /damaged or cut short/],
+    [{ "a.tsv.zst": Buffer.concat([zstdCompressSync(tsv), zstdCompressSync(tsv).subarray(1)]) }, undefined, /damaged/],
     [{ "a.tmx": tmx(PAIRS.map(unit)).slice(0, -30) }, undefined, /cut short/],
     [{ "a.json": '[{"en":"a","de":"b"},{"en"' }, undefined, /never closed/],
     [

@@ -110,7 +110,7 @@ async function readSource(
       from!,
       to!,
     );
-    for (let next = 0; next < parcels.length && !intake.isCutShort; ) {
+    for (let next = 0; next < parcels.length && !intake.isCutShort;) {
       const batch = parcels.slice(next, next + DOCUMENTS_A_THREAD * context.threads);
       const documents = batch.slice(0, [...batch.map(({ format }) => isDocument(format)), false].indexOf(false));
       if (documents.length > 0) tallies.push(...(await readDocuments(context, documents, intake, provenanceOf)));

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { documents, jsonLines, pairs, runOn, sentences, workspace } from "../../../test/support.ts";
 
@@ -108,7 +108,7 @@ test("the pair steps end on any text, wherever its digits and marks stand", asyn
     "\n",
   );
   const text = fc.array(piece, { maxLength: 8 }).map((pieces) => pieces.join(""));
-  const rows = pairs([["Room 19", "Zimmer 19"], ...fc.sample(fc.tuple(text, text), 3000)]);
+  const rows = pairs([["Room 19", "Zimmer 19"], ...(await fc.sample(fc.tuple(text, text), 3000))]);
   const steps = ["normalize", "filter", "align", "near-dedup", "language"].map((uses) => [uses, { uses, from: "raw" }]);
   const { column } = await runOn(rows, ["en", "de"], Object.fromEntries(steps));
   expect(await column('SELECT source_text FROM "filter" LIMIT 1')).toEqual(["Room 19"]);

@@ -40,7 +40,7 @@ class ShingleFile {
   /** Valid until the next read. */
   read(row: number, sides: number): Int32Array[] {
     const end = this.ends[row]!;
-    for (let words = Math.min(256, end / 4); ; ) {
+    for (let words = Math.min(256, end / 4); ;) {
       if (this.buffer.length < words) this.buffer = new Int32Array(words);
       readSync(this.file, this.buffer, 0, 4 * words, end - 4 * words);
       const counts = [...this.buffer.subarray(words - sides, words)];
@@ -130,7 +130,7 @@ export async function verifyCandidates(
         for (const [key] of batch) stored.expect(index.indexOf(key));
       const partners = new Map<number, [later: number, earlier: number, joinable: number][]>();
       for await (const batch of database.batches<[number, number, number]>(candidates)) {
-        for (const candidate of batch) partners.set(candidate[0], [...(partners.get(candidate[0]) ?? []), candidate]);
+        for (const candidate of batch) partners.getOrInsert(candidate[0], []).push(candidate);
         context.count("candidates_checked", batch.length);
       }
       const involved = `(FROM ${project.view(table, { shard, keyed: true, columns: names })}

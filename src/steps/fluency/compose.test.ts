@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { proseDocuments } from "../../../test/prose.ts";
 import { documents, runOn } from "../../../test/support.ts";
@@ -22,9 +22,9 @@ test("no source or pair crosses splits, under any policy", async () => {
   const words = fc.array(fc.constantFrom("we", "saw", "them", "go"), { minLength: 3, maxLength: 7 });
   const corpus = fc.array(fc.tuple(words, fc.nat(60)), { minLength: 40, maxLength: 60 });
   // One corpus for each composition policy, with every pair policy and every kind of row.
-  for (const [seed, [made, sample]] of fc
-    .sample(fc.tuple(corpus, fc.constantFrom(undefined, 0.7)), { seed: 1, numRuns: 5 })
-    .entries()) {
+  for (const [seed, [made, sample]] of (
+    await fc.sample(fc.tuple(corpus, fc.constantFrom(undefined, 0.7)), { seed: 1, numRuns: 5 })
+  ).entries()) {
     const common = { ...ALL, composition: COMPOSITIONS[seed], sample };
     const steps = Object.fromEntries(PAIRS.map((pairs) => [`by_${pairs}`, { ...common, pairs }]));
     steps.flat = { ...common, rows: seed % 2 ? "binary" : "pairwise" };

@@ -77,7 +77,7 @@ export async function planAssignments(
   for (const { id, name: slot, given, planned, ticket } of frozen) {
     const assignment = planned ?? { id, ...dealer.deal(limits.get(id)!, new Random(`${seed}/${name}/${slot}`), given) };
     if (!planned) fresh.push([ticket, assignment]);
-    byRow.set(assignment.id, [...(byRow.get(assignment.id) ?? []), assignment]);
+    byRow.getOrInsert(assignment.id, []).push(assignment);
   }
   return {
     of: (id) => byRow.get(id) ?? [],

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { proseDocuments } from "../../../test/prose.ts";
 import { documents, jsonLines, pairs, runOn, workspace } from "../../../test/support.ts";
@@ -46,7 +46,7 @@ test("a row's perturbation does not depend on its neighbours or their order", as
   };
   const whole = await perturbed(rows);
   await fc.assert(
-    fc.asyncProperty(fc.shuffledSubarray(rows, { minLength: 1 }), async (some) => {
+    fc.property(fc.shuffledSubarray(rows, { minLength: 1 }), async (some) => {
       expect(await perturbed(some)).toEqual(new Map(some.map(({ id }) => [`${id}`, whole.get(`${id}`)])));
     }),
     { seed: 1, numRuns: 4 },

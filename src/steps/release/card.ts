@@ -105,11 +105,10 @@ export function datasetCard(facts: CardFacts): string {
   const { tallies, steps } = facts;
   const rowsOf = (chosen: Tally[]): number => sum(chosen.map(({ rows }) => rows));
   const splits = [...new Set(tallies.map(({ split }) => split))];
-  const sources = new Map<string, Tally[]>();
-  for (const tally of tallies.filter(({ dataset }) => dataset !== null)) {
-    const key = JSON.stringify([tally.dataset, tally.license]);
-    sources.set(key, [...(sources.get(key) ?? []), tally]);
-  }
+  const sources = Map.groupBy(
+    tallies.filter(({ dataset }) => dataset !== null),
+    ({ dataset, license }) => JSON.stringify([dataset, license]),
+  );
   const unlicensed = rowsOf(tallies.filter(({ license }) => license === UNKNOWN_LICENSE));
   const revisions = steps.flatMap(({ report }) =>
     Object.entries((report.findings.revisions ?? {}) as Record<string, string>),

@@ -72,12 +72,12 @@ export class Paradigms {
   private readonly byForm = new Map<string, Reading[]>();
 
   add({ lemma, form, features }: { lemma: string; form: string; features: string }): void {
-    const cell = entryOf(this.cells, features, () => cellOf(features));
+    const cell = this.cells.getOrInsertComputed(features, () => cellOf(features));
     if (cell.wordClass === "" || !/^[\p{L}\p{M}]+$/u.test(form)) return;
-    const paradigm = entryOf(this.byLemma, `${lemma}\t${cell.wordClass}`, () => []);
+    const paradigm = this.byLemma.getOrInsertComputed(`${lemma}\t${cell.wordClass}`, () => []);
     const reading = { form, cell, paradigm };
     paradigm.push(reading);
-    entryOf(this.byForm, form, () => []).push(reading);
+    this.byForm.getOrInsertComputed(form, () => []).push(reading);
   }
 
   get isEmpty(): boolean {
@@ -135,9 +135,4 @@ export class Paradigms {
       }),
     };
   }
-}
-
-function entryOf<Value>(map: Map<string, Value>, key: string, make: () => Value): Value {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key)!;
 }

@@ -33,7 +33,7 @@ export function* sentencesFrom(text: string, offset: number): Generator<Span> {
     [first, text.length],
     [0, first],
   ] as const) {
-    for (let start = from; start < limit; ) {
+    for (let start = from; start < limit;) {
       const end = endAfter(text, start, limit);
       yield { start, end };
       start = end;

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Random } from "../../util/random.ts";
 import { applyEdits } from "./edits.ts";
@@ -24,8 +24,8 @@ const word = fc.constantFrom(
 const gap = fc.constantFrom(" ", " ", " ", " ", " ", "  ", "\u00a0", ", ", ". The ", "\r\n\r\n", " (", ") ", " 😀 ");
 const prose = fc.array(fc.tuple(word, gap), { maxLength: 400, size: "max" }).map((parts) => parts.flat().join(""));
 
-test("the recorded edits, in code points, are all that changes", () => {
-  fc.assert(
+test("the recorded edits, in code points, are all that changes", async () => {
+  await fc.assert(
     fc.property(fc.oneof(prose, fc.string({ unit: "grapheme" })), fc.string(), (source, key) => {
       const { text, edits } = applyEdits(source, drawEdits(source, 4, ALL, new Random(key)));
       const points = [...source];
@@ -42,8 +42,8 @@ test("the recorded edits, in code points, are all that changes", () => {
   );
 });
 
-test("sentences cover a text once, from any offset", () => {
-  fc.assert(
+test("sentences cover a text once, from any offset", async () => {
+  await fc.assert(
     fc.property(
       fc.oneof(prose, fc.constant("word ".repeat(900)), fc.constant("x".repeat(3000))),
       fc.nat(),

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { applyEdits } from "./edits.ts";
 import { changedWords } from "./word-diff.ts";
@@ -16,11 +16,11 @@ function commonLength(a, b) {
   return above.at(-1);
 }
 
-test("the changes give the rewrite's words, and are as few as can be", () => {
+test("the changes give the rewrite's words, and are as few as can be", async () => {
   const text = fc
     .array(fc.tuple(fc.constantFrom("a", "b", "c", "d"), fc.constantFrom(" ", " ", "\n", "  ")), { minLength: 1 })
     .map((parts) => parts.flat().join(""));
-  fc.assert(
+  await fc.assert(
     fc.property(text, text, (source, rewritten) => {
       expect(words(edited(source, rewritten))).toEqual(words(rewritten));
       const removed = changedWords(source, rewritten).flatMap(

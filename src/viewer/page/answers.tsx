@@ -37,7 +37,7 @@ export function useAnswer<Name extends keyof Questions>(
   useEffect(() => {
     let isWanted = true;
     last.current = last.current.then(async () => {
-      for (let isBusy = true; isBusy && isWanted; ) {
+      for (let isBusy = true; isBusy && isWanted;) {
         const reply = await ask(name, text);
         isBusy = (reply.answer?.share ?? 1) < 1;
         setGot({ ...reply, isBusy, text });
