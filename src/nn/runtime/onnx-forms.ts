@@ -95,13 +95,24 @@ const crossEntropy: Form<"CrossEntropy"> = (writer, [hidden, classes, targets], 
   return [writer.emit("Sub", [logSumExp, atTargets(logits)]), probabilities];
 };
 
+/**
+ * Whether a loop gathers its blocks' rows in a sequence, or else joins them as it goes. On CUDA, adding to a sequence
+ * cannot reuse freed memory, so each block would take up to a gigabyte more, until the GPU is full.
+ */
+function hasSequences({ provider }: GraphWriter): boolean {
+  return provider !== "cuda";
+}
+
 function loopBody(writer: GraphWriter, [table, ...operands]: string[], loop: Primitives["Blocks"]): Message {
   const { block, results } = loop;
   return writer.subgraph((body) => {
     const iteration = body.declare({ type: "int64", shape: [] });
     const condition: ValueType = { type: "bool", shape: [] };
     const goesOn = body.declare(condition);
-    const types = resultsOf(results).map(({ type }, index) => ({ type, isSequence: index < results.rows.length }));
+    const types = resultsOf(results).map(({ type }, index) => ({
+      type,
+      isSequence: hasSequences(writer) && index < results.rows.length,
+    }));
     const carried = types.map((type) => body.declare(type));
     const count = block.bounds.length;
     const bounds = body.emitMany("Split", [body.emit("Gather", [table!, iteration])], count, { num_outputs: count });
@@ -111,8 +122,9 @@ function loopBody(writer: GraphWriter, [table, ...operands]: string[], loop: Pri
     const handed = [...block.bounds, ...block.rows, ...block.shared];
     const known = [...bounds, ...values].map((name, index): [Tensor, string] => [handed[index]!, name]);
     const updated = body.write(resultsOf(results), known).map((name, index): [string, ValueType] => {
-      const type = types[index]!;
-      return [body.emit(type.isSequence ? "SequenceInsert" : "Add", [carried[index]!, name]), type];
+      const [type, both] = [types[index]!, [carried[index]!, name]];
+      if (index >= results.rows.length) return [body.emit("Add", both), type];
+      return [type.isSequence ? body.emit("SequenceInsert", both) : body.emit("Concat", both, { axis: 0 }), type];
     });
     return [[body.emit("Identity", [goesOn]), condition], ...updated];
   });
@@ -121,14 +133,18 @@ function loopBody(writer: GraphWriter, [table, ...operands]: string[], loop: Pri
 const blocks: Form<"Blocks"> = (writer, names, { parameters }) => {
   const { rows, sums = [] } = parameters.results;
   const shared = names.slice(1 + parameters.block.rows.length);
-  const initial = [
-    ...rows.map(({ type }) => writer.emit("SequenceEmpty", [], { dtype: ELEMENT_TYPES[type] })),
-    ...sums.map(([index, { type }]) => zerosLike(writer, shared[index]!, type)),
-  ];
+  const noRows = (result: Tensor): string => {
+    if (hasSequences(writer)) return writer.emit("SequenceEmpty", [], { dtype: ELEMENT_TYPES[result.type] });
+    const shape = result.shape.map((_, axis) => (axis === 0 ? 0 : sizeOf(result, axis)));
+    return castTo(writer, writer.constant([], "float32", shape), "float32", result.type);
+  };
+  const initial = [...rows.map(noRows), ...sums.map(([index, { type }]) => zerosLike(writer, shared[index]!, type))];
   const count = writer.emit("Squeeze", [writer.emit("Shape", [names[0]!], { end: 1 })]);
   return writer
     .emitMany("Loop", [count, "", ...initial], initial.length, { body: { graph: loopBody(writer, names, parameters) } })
-    .map((name, index) => (index < rows.length ? writer.emit("ConcatFromSequence", [name], { axis: 0 }) : name));
+    .map((name, index) =>
+      hasSequences(writer) && index < rows.length ? writer.emit("ConcatFromSequence", [name], { axis: 0 }) : name,
+    );
 };
 
 export const ONNX_FORMS: { [P in Primitive]: Form<P> } = {
