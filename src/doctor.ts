@@ -36,10 +36,9 @@ function cudaAdvice(): string[] {
   const folder = dirname(require.resolve("onnxruntime-node/package.json"));
   const { version } = require("onnxruntime-node/package.json") as { version: string };
   return [
-    "It needs an NVIDIA driver, CUDA 12 and cuDNN 9 on LD_LIBRARY_PATH, and ONNX Runtime's CUDA provider. To download that:",
-    `  ONNXRUNTIME_NODE_INSTALL=cuda12 node "${join(folder, "script", "install.js")}"`,
-    `Offline, fetch the NuGet package Microsoft.ML.OnnxRuntime.Gpu.Linux ${version} elsewhere. It is a zip:`,
-    `  unzip -oj FILE.nupkg "runtimes/linux-x64/native/libonnxruntime_providers_*" -d "${join(folder, "bin/napi-v6/linux/x64")}"`,
+    "It needs an NVIDIA driver, the libraries of CUDA 13 on LD_LIBRARY_PATH, and ONNX Runtime's CUDA provider. To add that:",
+    `  pip download --no-deps onnxruntime-gpu==${version}`,
+    `  unzip -oj onnxruntime_gpu-*.whl "*/libonnxruntime_providers_*" -d "${join(folder, "bin/napi-v6/linux/x64")}"`,
   ];
 }
 

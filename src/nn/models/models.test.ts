@@ -1,5 +1,5 @@
 import { readFileSync, truncateSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DEVICES } from "../../../test/devices.ts";
 import references from "../../../test/references/transformers.json" with { type: "json" };
 import { workspace } from "../../../test/support.ts";
@@ -17,6 +17,7 @@ import { workingBytes } from "../graph/memory.ts";
 import { exp } from "../graph/ops.ts";
 import { Model } from "../model.ts";
 import { openDevice } from "../runtime/device.ts";
+import { loadOnnxRuntime } from "../runtime/onnx-runtime.ts";
 import { Session } from "../runtime/session.ts";
 import { Tokenizer } from "../tokenizer.ts";
 import { nextTokenLoss, predictionOf } from "./next-token.ts";
@@ -95,6 +96,19 @@ describe.each(DEVICES)("on $name", ({ name: provider, device }) => {
     const { losses } = await evaluate(tiny("llama"), await openDevice(provider, "fp16"), { withSlopes: false });
     expectClose(losses, references.llama.losses, 3e-3);
   });
+});
+
+test.each(["olmo3", "gpt2"])("the graph of %s for CUDA is right, as the CPU computes it", async (name) => {
+  const { InferenceSession } = await loadOnnxRuntime();
+  const create = InferenceSession.create.bind(InferenceSession);
+  const spy = vi
+    .spyOn(InferenceSession, "create")
+    .mockImplementation((bytes, options) => create(bytes, { ...options, executionProviders: ["cpu"] }));
+  onTestFinished(() => spy.mockRestore());
+  const { losses, slopes } = await evaluate(tiny(name), { ...CPU, provider: "cuda" });
+  expectClose(losses, references[name].losses, 1e-5);
+  expectClose(slopes, references[name].slopes, 1e-4);
+  expect(Buffer.from(spy.mock.calls[0][0]).toString()).not.toMatch(/ReduceMax|SequenceInsert/);
 });
 
 test("recomputing layers and the size of attention blocks change memory, and not results", async () => {

@@ -30,8 +30,9 @@ const MATRIX_TYPES: Record<Precision, FloatType> = {
 };
 /** What the allocator's rounding and gaps add to the working memory. */
 const ALLOCATOR_MARGIN = 1.25;
-/** The process itself, or CUDA's own context. */
-const FIXED_BYTES = 500e6;
+const PROCESS_BYTES = 500e6;
+/** CUDA's own context, and the last of the gigabytes by which its pool grows. */
+const CUDA_BYTES = 2e9;
 
 export interface Device extends SessionOptions {
   precision: Precision;
@@ -154,18 +155,19 @@ export function hostBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);
 }
 
-function bytesNeeded(outputs: readonly Tensor[], sizes: Sizes): number {
-  return FIXED_BYTES + weightBytes(outputs) + ALLOCATOR_MARGIN * workingBytes(outputs, sizes);
-}
-
 /** Why a graph cannot run on a device, if it cannot. WebGPU does not tell its size, so only the host is checked. */
 export function memoryShortage(device: Device, outputs: readonly Tensor[], sizes: Sizes): string | undefined {
-  const [weights, total] = [weightBytes(outputs), bytesNeeded(outputs, sizes)];
+  const weights = weightBytes(outputs);
+  const total = weights + ALLOCATOR_MARGIN * workingBytes(outputs, sizes);
   const gpuBytes = device.provider === "cuda" ? nvidiaGpus()[device.deviceId ?? 0]?.freeBytes : undefined;
   // On their way to a GPU, the weights pass through the host's memory.
   const limits = [
-    { place: "this machine", needed: device.provider === "cpu" ? total : FIXED_BYTES + weights, there: hostBytes() },
-    { place: "the GPU", needed: total, there: gpuBytes ?? Infinity },
+    {
+      place: "this machine",
+      needed: PROCESS_BYTES + (device.provider === "cpu" ? total : weights),
+      there: hostBytes(),
+    },
+    { place: "the GPU", needed: CUDA_BYTES + total, there: gpuBytes ?? Infinity },
   ];
   const short = limits.find(({ needed, there }) => needed > there);
   return (

@@ -32,6 +32,7 @@ class Writer implements GraphWriter {
 
   constructor(
     readonly provider: Provider,
+    private readonly declaresShapes: boolean,
     readonly weights = new Map<string, Node<"Weight">>(),
     private readonly counter = { names: 0 },
   ) {}
@@ -61,7 +62,7 @@ class Writer implements GraphWriter {
   }
 
   declare(type: ValueType, name = this.newName()): string {
-    this.inputs.push(valueProto(name, type));
+    this.inputs.push(valueProto(name, this.declaresShapes ? type : { type: type.type }));
     return name;
   }
 
@@ -106,13 +107,17 @@ class Writer implements GraphWriter {
   }
 
   subgraph(build: (writer: GraphWriter) => [string, ValueType][]): Message {
-    const writer = new Writer(this.provider, this.weights, this.counter);
+    const writer = new Writer(this.provider, true, this.weights, this.counter);
     return writer.finish(build(writer));
   }
 }
 
-export function writeOnnx(outputs: Tensor[], provider: Provider): OnnxModel {
-  const writer = new Writer(provider);
+/**
+ * Only a graph that will be rewritten gives its inputs' shapes, which fusing needs. ONNX Runtime compares each value of
+ * known shape with all before it, and for a long graph that takes seconds.
+ */
+export function writeOnnx(outputs: Tensor[], provider: Provider, isRewritten: boolean): OnnxModel {
+  const writer = new Writer(provider, isRewritten);
   // An output needs a node of its own, but it may be an input, or be asked for twice. Each such node is a copy.
   const outputNames = writer.write(outputs).map((name, index, names) => {
     const isOwn = outputs[index]!.node.inputs.length > 0 && names.indexOf(name) === index;

@@ -15,7 +15,7 @@ const hasCuda = DEVICES.some(({ name, device }) => name === "cuda" && device);
 
 /** Puts on the path an nvidia-smi that lists one GPU. */
 function withListedGpu() {
-  const space = workspace({ "nvidia-smi": "#!/bin/sh\necho '0, GPU-1a, Some GPU, 1000'\n" });
+  const space = workspace({ "nvidia-smi": "#!/bin/sh\necho '0, GPU-1a, Some GPU, 3000'\n" });
   chmodSync(space.path("nvidia-smi"), 0o755);
   vi.stubEnv("PATH", space.dir);
 }
@@ -35,7 +35,7 @@ test("a graph that cannot fit is refused with the size that it needs", () => {
   withListedGpu();
   const outputs = [exp(input("x", ["tokens", 1000]))];
   expect(memoryShortage({ provider: "cuda" }, outputs, () => 1000)).toBeUndefined();
-  expect(memoryShortage({ provider: "cuda" }, outputs, () => 1e6)).toMatch(/needs 5.5 GB.*the GPU has 1.0 GB/);
+  expect(memoryShortage({ provider: "cuda" }, outputs, () => 1e6)).toMatch(/needs 7.0 GB.*the GPU has 3.1 GB/);
   expect(memoryShortage({ provider: "cpu" }, outputs, () => 1e11)).toMatch(/needs 500.0 TB.*this machine has/);
 });
 

@@ -39,7 +39,9 @@ export class Session<Name extends string> {
   ): Promise<Session<Name>> {
     const runtime = await loadOnnxRuntime();
     const tensors = Object.values<Tensor>(outputs);
-    const model = writeOnnx(tensors, provider);
+    // ONNX Runtime's rewrites would merge what is recomputed on purpose, and change the order that bounds memory.
+    const isRewritten = isForwardOnly === true && provider === "cpu";
+    const model = writeOnnx(tensors, provider, isRewritten);
     const externalData = await mapConcurrently([...model.weights], 4, async ([path, { parameters }]) => ({
       path,
       data: await parameters.read(),
@@ -47,8 +49,7 @@ export class Session<Name extends string> {
     const native = await runtime.InferenceSession.create(model.bytes, {
       executionProviders: [provider === "cuda" ? { name: provider, deviceId } : provider],
       intraOpNumThreads: threads,
-      // Its rewrites would merge what is recomputed on purpose, and change the order that bounds memory.
-      graphOptimizationLevel: isForwardOnly && provider === "cpu" ? "extended" : "disabled",
+      graphOptimizationLevel: isRewritten ? "extended" : "disabled",
       enableMemPattern: false,
       externalData,
       logSeverityLevel: 4,
