@@ -1,7 +1,7 @@
 """nlpaug from JSONL to JSONL, on every core: python fluency_peers.py ACTION INPUT OUTPUT CORES"""
 import json
 import sys
-from multiprocessing import Pool
+from multiprocessing import get_context
 
 from nlpaug.augmenter.word import RandomWordAug
 
@@ -17,5 +17,5 @@ def perturb(line):
 
 
 if __name__ == "__main__":
-    with open(source, encoding="utf-8") as lines, open(target, "w") as out, Pool(int(cores)) as pool:
+    with open(source, encoding="utf-8") as lines, open(target, "w") as out, get_context("fork").Pool(int(cores)) as pool:
         out.writelines(pool.imap(perturb, lines, chunksize=256))

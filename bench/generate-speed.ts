@@ -52,8 +52,8 @@ const ours: Contender = (folder) =>
     release: { uses: "export", to: ".", card: false },
   });
 
-function python(name: string, packages: string[]): Contender {
-  const program = join(peer(name, packages), "python");
+function python(name: string, packages: string[], interpreter?: string): Contender {
+  const program = join(peer(name, packages, interpreter), "python");
   return () => [program, resolve("bench/generate_peers.py"), name, url, `${AT_ONCE}`];
 }
 
@@ -90,7 +90,8 @@ async function measure(
 const contenders = {
   corpusmith: ours,
   ...(ROWS > 0 && {
-    curator: python("curator", ["bespokelabs-curator"]),
+    // It pins a pandas that has no build for a later Python.
+    curator: python("curator", ["bespokelabs-curator"], "python3.12"),
     distilabel: python("distilabel", ["distilabel[openai]", "requests"]),
   }),
 };

@@ -1,8 +1,8 @@
 /** corpusmith beside OpusFilter on the same work: normalize, rules, language ID and exact dedup, from files to files. */
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { globSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import {
   type Contender,
@@ -15,7 +15,11 @@ import {
   race,
 } from "./support.ts";
 
-const opusfilter = join(peer("opusfilter", ["opusfilter[pycld2]==3.3.1", "heliport==1.0.1"]), "opusfilter");
+const bin = peer("opusfilter", ["opusfilter[pycld2]==3.3.1", "heliport==1.0.1"]);
+// Its jobs work only in forked processes, which are no longer Python's default.
+const FORKING = `import multiprocessing, runpy, sys
+multiprocessing.set_start_method("fork")
+runpy.run_path(sys.argv.pop(1), run_name="__main__")`;
 
 const RULES = [
   { LengthFilter: {} },
@@ -69,7 +73,7 @@ function theirs(languages: string[], files: string[], rules: number, detector: s
         join(folder, "config.yaml"),
         JSON.stringify({ common: { output_directory: folder, default_n_jobs: jobs }, steps }),
       );
-      return [opusfilter, "config.yaml"];
+      return [join(bin, "python"), "-c", FORKING, join(bin, "opusfilter"), "config.yaml"];
     },
     kept: (folder) => countLines(join(folder, "out.1")),
   };
@@ -102,12 +106,23 @@ function largerFiles(files: string[]): string[] {
   });
 }
 
+type Corpus = [name: string, languages: string[], files: string[], rounds: number];
+
+/** Any further corpora: a folder for each, with a file named after each of its languages. */
+function otherCorpora(): Corpus[] {
+  return globSync(dataPath("parallel/other/*")).map((folder) => {
+    const languages = readdirSync(folder);
+    return [basename(folder), languages, languages.map((language) => join(folder, language)), 3];
+  });
+}
+
 const cores = availableParallelism();
 const bible = ["de", "en"].map((side) => dataPath(`parallel/bible-de-en/bible-uedin-v1.de-en.${side}.gz`));
-const corpora: [corpus: string, languages: string[], files: string[], rounds: number][] = [
+const corpora: Corpus[] = [
   ["Bible", ["de", "en"], bible, 3],
   ["Tatoeba", ["en", "fr"], tatoebaFiles(), 3],
   ["Bible x 5", ["de", "en"], largerFiles(bible), 1],
+  ...otherCorpora(),
 ];
 for (const [corpus, languages, files, rounds] of corpora) {
   const setups: [number, string, number][] = [
@@ -121,6 +136,7 @@ for (const [corpus, languages, files, rounds] of corpora) {
     [
       ours("corpusmith, all its rules", languages, files, CLEANING),
       ours("corpusmith, read and export alone", languages, files, {}),
+      ours("corpusmith, read, align and export", languages, files, { aligned: { uses: "align" } }),
       ...setups.map((setup) => theirs(languages, files, ...setup)),
     ],
     rounds,

@@ -84,12 +84,12 @@ export function execute(command: string[], cwd: string): string {
 }
 
 /** A Python environment with these packages from PyPI. Returns its folder of programs. */
-export function peer(name: string, packages: string[]): string {
+export function peer(name: string, packages: string[], python = "python3"): string {
   const bin = join(WORK, "peers", name, "bin");
   const marker = join(bin, "..", "packages.txt");
   if (!existsSync(marker) || readFileSync(marker, "utf8") !== packages.join()) {
     mkdirSync(WORK, { recursive: true });
-    execute(["python3", "-m", "venv", join(bin, "..")], WORK);
+    execute([python, "-m", "venv", join(bin, "..")], WORK);
     execute([join(bin, "pip"), "install", "--quiet", ...packages], WORK);
     writeFileSync(marker, packages.join());
   }

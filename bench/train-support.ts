@@ -7,7 +7,7 @@ export const ROWS = { uses: "read", sources: [{ path: "rows.jsonl", columns: { t
 
 /** Writes the job for a command of train_peers.py, and returns that command. */
 export function peerCommand(folder: string, verb: string, job: object): string[] {
-  const packages = ["torch==2.9.1", "transformers==5.17.0", "accelerate", "peft"];
+  const packages = ["torch==2.16.0", "transformers==5.27.1", "accelerate", "peft"];
   writeFileSync(join(folder, "job.json"), JSON.stringify(job));
   return [modelPython("trainer", packages), resolve("bench/train_peers.py"), verb];
 }
