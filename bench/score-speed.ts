@@ -1,6 +1,7 @@
 /** Each scoring method beside its Python reference, on perturbed real prose: whole processes, and the largest difference in scores. */
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { whyUnusable } from "../src/nn/runtime/device.ts";
 import { spearman } from "../src/util/agreement.ts";
 import {
   corpusmithCommand,
@@ -23,7 +24,7 @@ const CASES: [method: string, model: string, rows: number][] = [
   ["classifier", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 240],
   ["chrf", "", 4000],
 ];
-const PRECISIONS = ["fp32", ON_GPU ? "bf16" : "int8"];
+const PRECISIONS = ON_GPU ? ["fp32", "bf16"] : (await whyUnusable("cpu", "int8")) ? ["fp32"] : ["fp32", "int8"];
 const [only, share = "1"] = process.argv.slice(3);
 const python = modelPython("scorers", ["sentence-transformers", "bert-score", "sacrebleu"]);
 
