@@ -51,10 +51,7 @@ export class Sampler {
     let sample: Row[] = [];
     for (let next = 0; sample.length < size && (next < this.drawn.length || this.reach < 1);) {
       if (next === this.drawn.length) await this.drawMore(context, size);
-      // Not spread, for the reason given in `fetchBatches`.
-      let rows = this.drawn
-        .slice(next, next + Math.max(100, size - sample.length))
-        .map((row) => Object.assign({}, row));
+      let rows = this.drawn.slice(next, next + Math.max(100, size - sample.length)).map((row) => ({ ...row }));
       next += rows.length;
       for (const step of before) rows = await applyStep(step, rows);
       sample = sample.concat(rows);

@@ -64,7 +64,6 @@ export async function fetchBatches(
   });
   return (function* batches(): Generator<Row[]> {
     for (let start = 0; start < count; start += size) {
-      // Not copies of a blank row: on Node 20, a spread copy that then gains a key gets a hidden class of its own.
       const rows: Row[] = [];
       for (let row = start; row < Math.min(count, start + size); row++) rows.push({});
       columns.forEach(({ name }, index) => {
