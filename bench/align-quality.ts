@@ -1,13 +1,10 @@
 /** What `filter` and `align` reject of misaligned pairs, and keep of good ones, on their defaults. */
 import { join } from "node:path";
 import {
-  corpusmithCommand,
-  dataPath,
   freshFolder,
   ntrex,
   percent,
   printTable,
-  race,
   runSteps,
   seededRandom,
   somaliSources,
@@ -82,32 +79,6 @@ function spoiledNtrex(title: string, languages: string[]): void {
   ]);
 }
 
-function speed(): void {
-  const corpora = {
-    Bible: [["de", "en"], "parallel/bible-de-en"],
-    Tatoeba: [["en", "fr"], "parallel/tatoeba-en-fr/fra-eng.zip"],
-  } as const;
-  const rows = Object.entries(corpora).map(([name, [languages, path]]) => {
-    const steps = { raw: { uses: "read", languages, sources: [dataPath(path)] }, aligned: { uses: "align" } };
-    const [counts] = runSteps(
-      freshFolder("align"),
-      steps,
-    )("SELECT (SELECT count(*) FROM raw) AS rows, count(*) AS kept FROM aligned");
-    const [timed] = race(
-      [{ name, prepare: (folder) => corpusmithCommand(folder, steps), kept: () => counts!.kept! }],
-      3,
-    );
-    return [
-      name,
-      counts!.rows!,
-      percent(counts!.kept!, counts!.rows!),
-      timed!.seconds.toFixed(2),
-      Math.round(counts!.rows! / timed!.seconds),
-    ];
-  });
-  printTable("read and align, whole process, median of 3", [["", "pairs", "kept", "seconds", "pairs/s"], ...rows]);
-}
-
 shiftedTico();
 spoiledNtrex("A fifth of the pairs spoiled: the languages that the method was developed on", [
   "som",
@@ -128,4 +99,3 @@ spoiledNtrex("The same, in languages that it was not", [
   "spa",
   "tha",
 ]);
-speed();

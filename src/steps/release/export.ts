@@ -180,11 +180,7 @@ async function tableFiles(
       if (lineage.some((column) => !columns.includes(column)))
         files.push(jsonLinesFile(database, stem + LINEAGE_SUFFIX, { relation: selecting(lineage), columns: lineage }));
       const file = loadable === "dataset_dict" ? join(dataset.folder, HF_DATA_FILE) : `${stem}.${loadable}`;
-      if (loadable)
-        dataFiles.set(config, [
-          ...(dataFiles.get(config) ?? []),
-          { split, path: relative(to, file).replaceAll(sep, "/") },
-        ]);
+      if (loadable) dataFiles.getOrInsert(config, []).push({ split, path: relative(to, file).replaceAll(sep, "/") });
     }
     const names = splits.map(([split]) => fileNameFor(split));
     if (formats.includes("dataset_dict"))
