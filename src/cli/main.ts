@@ -1,7 +1,10 @@
 #!/usr/bin/env node
 /** The command line. It only parses arguments: each command's code is loaded when it is called, so --help is quick. */
+import { enableCompileCache } from "node:module";
+import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { cacheDir } from "../util/cache-dir.ts";
 import { errorCode } from "../util/errors.ts";
 import type * as Commands from "./commands.ts";
 import { reportFailure } from "./failure.ts";
@@ -39,6 +42,8 @@ function command(name: keyof typeof Commands, usage: string, description: string
   added.showHelpAfterError(examples ? `For example: ${examples[0]}\n${help}` : help);
   if (examples) added.addHelpText("after", ["\nFor example:", ...examples].join("\n  "));
   return added.action(async () => {
+    // Node's own place for it is the temporary folder, where another user of the machine could plant code.
+    enableCompileCache(join(cacheDir(), "code"));
     const commands = await import("./commands.ts");
     const action: (options: object, ...operands: string[]) => unknown = commands[name];
     await action(added.optsWithGlobals(), ...added.processedArgs);

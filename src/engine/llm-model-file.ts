@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import type { Model } from "../llm/settings.ts";
 import type { Address } from "../remote/listing.ts";
 import { fetchFile, isRemote, lockedListing, lockListing, lockPath } from "../remote/remote.ts";
+import { cacheDir } from "../util/cache-dir.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { modelFolder, modelHooks, modelIdentity } from "./model-setting.ts";
 import { settingFile } from "./setting-files.ts";
@@ -46,11 +47,7 @@ async function converted(
   folder: () => Promise<string>,
   say: (message: string) => void,
 ): Promise<string> {
-  const [{ cacheDir }, { writeGguf }, { Model }] = await Promise.all([
-    import("../remote/download.ts"),
-    import("../nn/checkpoint/gguf.ts"),
-    import("../nn/model.ts"),
-  ]);
+  const [{ writeGguf }, { Model }] = await Promise.all([import("../nn/checkpoint/gguf.ts"), import("../nn/model.ts")]);
   const path = join(cacheDir(), "gguf", `${sha256OfJson(digest).slice(0, 32)}.gguf`);
   if (existsSync(path)) return path;
   say("fetching the model and converting it for llama.cpp, which is done once");

@@ -1,9 +1,9 @@
 /** A cache of remote files that all projects share. A download resumes where it broke off, and is checked before use. */
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync, renameSync, rmSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { cacheDir } from "../util/cache-dir.ts";
 import { errorCode, messageOf, UserError } from "../util/errors.ts";
 import { sha256OfJson } from "../util/files.ts";
 import { waitForLock } from "../util/lock.ts";
@@ -12,10 +12,6 @@ import type { Checksum, RemoteFile } from "./listing.ts";
 
 /** Breaks in a row that brought no new bytes. */
 const MAX_FRUITLESS_BREAKS = 4;
-
-export function cacheDir(): string {
-  return process.env.CORPUSMITH_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "corpusmith");
-}
 
 /** Files with one checksum share a place, whatever their address. */
 export function cachedPath({ url, version, size, checksum }: RemoteFile): string {

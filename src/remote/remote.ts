@@ -1,5 +1,6 @@
 /** Remote paths of every kind: listed once, locked, and fetched into the cache. */
 import { join } from "node:path";
+import { cacheDir } from "../util/cache-dir.ts";
 import { UserError } from "../util/errors.ts";
 import { readJsonCache, sha256OfJson, writeJson } from "../util/files.ts";
 import { shownUrl, UnreachableError } from "./http.ts";
@@ -44,7 +45,7 @@ export function lockedListing(workDir: string, address: Address): Listing | unde
 export async function lockListing(workDir: string, address: Address, refresh = false): Promise<Listing> {
   const locked = refresh ? undefined : lockedListing(workDir, address);
   if (locked) return locked;
-  const { cacheDir, forget } = await import("./download.ts");
+  const { forget } = await import("./download.ts");
   const shared = join(cacheDir(), "listings", listingName(address));
   let listing: Listing;
   try {

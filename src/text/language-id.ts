@@ -68,7 +68,9 @@ export function detectorCode(tag: string): string | undefined {
   const language = languageOfCode(tag);
   // The detector files Sorani under Kurdish.
   const wanted = language === "ckb" ? "ku" : language;
-  return DETECTED_LANGUAGES.map((name) => LANGUAGES[name]!).find((code) => languageOfCode(code) === wanted);
+  const codes = DETECTED_LANGUAGES.map((name) => LANGUAGES[name]!);
+  // Most codes are the language's own, and parsing them all takes a while.
+  return codes.includes(wanted) ? wanted : codes.find((code) => languageOfCode(code) === wanted);
 }
 
 function detect(text: string, hint = ""): CldResult {
@@ -102,7 +104,7 @@ const SHORT_TEXT_BYTES = 40;
 export function checkLanguage(text: string, code: string): LanguageCheck {
   const expected = languageOfCode(code);
   const result = detect(text);
-  const [top] = result.languages;
+  const top = result.languages[0];
   if (!top) return { verdict: "likely" };
   const detected = languageOfCode(top.code);
   if (detected === expected) return { verdict: "confirmed", detected };

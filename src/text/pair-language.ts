@@ -28,7 +28,8 @@ export class PairLanguages {
   /** A text without the words that its translation has too. Those are names and terms, and of no language. */
   private ownWords({ text, hashes, starts, count }: Words, translation: Words): Words | undefined {
     this.seen.load(translation.hashes, translation.count);
-    let [own, kept] = ["", 0];
+    let own = "";
+    let kept = 0;
     for (let index = 0; index < count; index++) {
       if (this.seen.has(hashes[index]!)) continue;
       own += text.slice(starts[index], index + 1 < count ? starts[index + 1] : undefined);

@@ -10,7 +10,8 @@ const CLOSERS = /[\s"'\p{Pe}\p{Pf}\p{Pi}\p{Cf}„‚]/u;
 /** How a text ends, behind any closing quotes and brackets. */
 export function endingOf(text: string): Ending {
   let at = text.length - 1;
-  if (text[at] === ".") return "stop";
+  if (text[at] === "." || text[at] === "!") return "stop";
+  if (text[at] === "?") return "question";
   while (at > 0 && CLOSERS.test(text[at]!)) at--;
   const last = text[at] ?? "";
   if (/[?？؟፧\u037e]/.test(last) || (last === ";" && /[α-ω]/.test(text))) return "question";
@@ -26,21 +27,23 @@ export interface Repetition {
   words: number;
 }
 
+const NO_REPETITION: Repetition = { times: 1, words: 0 };
+
 /** The longest stretch in which a word or phrase comes three or more times in a row. */
 export function longestRepetition({ hashes, shares, count }: Words): Repetition {
-  const longest = { times: 1, words: 0 };
+  let longest = NO_REPETITION;
   for (let period = 1; period <= MAX_PERIOD && period * 3 <= count; period++) {
     // A stretch of three repeats matches at 2 x period places in a row, so probing at that stride cannot miss it.
     for (let probe = period; probe < count; probe += 2 * period) {
       if (hashes[probe] !== hashes[probe - period]) continue;
-      let [start, end] = [probe, probe];
+      let start = probe;
+      let end = probe;
       while (start > period && hashes[start - 1] === hashes[start - 1 - period]) start--;
       while (end < count && hashes[end] === hashes[end - period]) end++;
       const times = 1 + Math.floor((end - start) / period);
       let quarters = 0;
       for (let index = start - period; times >= 3 && index < end; index++) quarters += shares[index]!;
-      if (quarters / QUARTERS_OF_WORD > longest.words)
-        Object.assign(longest, { times, words: quarters / QUARTERS_OF_WORD });
+      if (quarters / QUARTERS_OF_WORD > longest.words) longest = { times, words: quarters / QUARTERS_OF_WORD };
       probe = Math.max(probe, end - 2 * period);
     }
   }

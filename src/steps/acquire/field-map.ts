@@ -49,7 +49,8 @@ function columnsByLanguage(names: string[], languages: string[]): (string | unde
   const tags = candidates.map((name) => name.trim().replace(BESIDE_LANGUAGE, ""));
   return matchLanguages(tags, languages).map((found, side) => {
     if (found >= 0) return candidates[found];
-    if (!tags.some((tag) => /^\p{L}{4,}( \p{L}+)?$/u.test(tag) && !tag.startsWith("column"))) return undefined;
+    // The names of languages take a while to load.
+    if (!tags.some((tag) => /^(?!column|source$)\p{L}{4,}( \p{L}+)?$/u.test(tag))) return undefined;
     const spelledOut = languageNames(languages[side]!).map(plain);
     return candidates[tags.findIndex((tag) => spelledOut.includes(plain(tag)))];
   });

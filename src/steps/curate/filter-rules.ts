@@ -1,4 +1,7 @@
-/** The filter's rules. Each has a measure, which can be kept as a column, and a verdict on it. */
+/**
+ * The filter's rules. Each has a measure, which can be kept as a column, and a verdict on it.
+ * They run for every row, and so do without array destructuring, which is slow to compile and to interpret.
+ */
 import * as z from "zod";
 import type { Row } from "../../sql/database.ts";
 import { SCRIPTS } from "../../text/characters.ts";
@@ -6,7 +9,7 @@ import { IntSet } from "../../text/int-set.ts";
 import { lengthSkew } from "../../text/length-ratio.ts";
 import { markupLength } from "../../text/markup.ts";
 import { compareNumbers, haveSameNumbers } from "../../text/numbers.ts";
-import { endingOf, longestRepetition } from "../../text/sentence-shape.ts";
+import { endingOf, longestRepetition, type Repetition } from "../../text/sentence-shape.ts";
 import type { Words } from "../../text/words.ts";
 import { sum } from "../../util/collections.ts";
 import type { Norms } from "./filter-norms.ts";
@@ -114,7 +117,8 @@ function scriptShare(norms: Norms): Measure {
 function overlap(): Measure {
   const seen = new IntSet();
   return (sides) => {
-    const [longer, shorter] = sides[0]!.count >= sides[1]!.count ? [sides[0]!, sides[1]!] : [sides[1]!, sides[0]!];
+    const longer = sides[0]!.count >= sides[1]!.count ? sides[0]! : sides[1]!;
+    const shorter = longer === sides[0] ? sides[1]! : sides[0]!;
     seen.load(shorter.hashes, shorter.count);
     let shared = 0;
     for (let index = 0; index < longer.count; index++) if (seen.has(longer.hashes[index]!)) shared++;
@@ -122,15 +126,17 @@ function overlap(): Measure {
   };
 }
 
+/** "No, no, no, no" is fine when the other side says it too. */
+function loopsAlone({ times, words }: Repetition, other: Repetition): boolean {
+  const isLoop = (times >= 4 && words >= 4) || (times >= 3 && words >= 9);
+  return isLoop && (other.times < 3 || times >= 8 || times >= 2 * other.times);
+}
+
 function loops(sides: Words[]): boolean {
-  if (sides.every(({ count }) => count < 4)) return false;
-  const found = sides.map(longestRepetition);
-  return found.some(({ times, words }, index) => {
-    if (sides.length === 1) return times >= 4 && words >= Math.max(10, 0.3 * sides[0]!.words);
-    const isLoop = (times >= 4 && words >= 4) || (times >= 3 && words >= 9);
-    // "No, no, no, no" is fine when the other side says it too.
-    return isLoop && (found[1 - index]!.times < 3 || times >= 8 || times >= 2 * found[1 - index]!.times);
-  });
+  const first = longestRepetition(sides[0]!);
+  if (sides.length === 1) return first.times >= 4 && first.words >= Math.max(10, 0.3 * sides[0]!.words);
+  const second = longestRepetition(sides[1]!);
+  return loopsAlone(first, second) || loopsAlone(second, first);
 }
 
 /** A side this much shorter than expected, with no end, was probably cut off. */
@@ -140,16 +146,19 @@ function pairRules(settings: RuleSettings, norms: Norms): Rule[] {
   const skew = (sides: Words[]): number => lengthSkew(sides[0]!.width, sides[1]!.width, norms.lengthRatio);
   const usualRatio = Math.min(3, Math.max(1.8, Math.exp(4.5 * norms.lengthSpread)));
   const endsDiffer = (sides: Words[]): boolean => {
-    const [first, second] = [endingOf(sides[0]!.text), endingOf(sides[1]!.text)];
+    const first = endingOf(sides[0]!.text);
+    const second = endingOf(sides[1]!.text);
     if (first === second || settings.end_punctuation === "strict") return first !== second;
     if (first !== "open" && second !== "open") return norms.marksQuestions;
     return norms.marksEnds && (first === "open" ? 1 : -1) * skew(sides) > CUT_OFF_SKEW;
   };
-  const numbersDiffer = ([first, second]: Words[]): boolean => {
+  const numbersDiffer = (sides: Words[]): boolean => {
+    const first = sides[0]!;
+    const second = sides[1]!;
     const isStrict = settings.numbers === "strict";
-    if (isStrict ? first!.digits + second!.digits === 0 : first!.digits * second!.digits === 0) return false;
-    if (haveSameNumbers(first!, second!)) return false;
-    const { onlyFirst, onlySecond } = compareNumbers(first!.text, second!.text);
+    if (isStrict ? first.digits + second.digits === 0 : first.digits * second.digits === 0) return false;
+    if (haveSameNumbers(first, second)) return false;
+    const { onlyFirst, onlySecond } = compareNumbers(first.text, second.text);
     return (isStrict ? onlyFirst + onlySecond : onlyFirst * onlySecond) > 0;
   };
   return [

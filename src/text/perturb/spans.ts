@@ -26,9 +26,14 @@ export function wordsOf(sentence: string): Span[] {
     return words;
   }
   WORD.lastIndex = 0;
+  const mayBeEntangled = ENTANGLED.test(sentence);
   for (let match = WORD.exec(sentence); match; match = WORD.exec(sentence))
-    if (!ENTANGLED.test(match[0])) words.push({ start: match.index, end: WORD.lastIndex });
+    if (!mayBeEntangled || !ENTANGLED.test(match[0])) words.push({ start: match.index, end: WORD.lastIndex });
   return words;
+}
+
+function isBlank(text: string, start: number, end: number): boolean {
+  return (end === start + 1 && text[start] === " ") || text.slice(start, end).trim() === "";
 }
 
 /** The runs of at least `least` words with nothing but spaces between them, the longer ones more likely first. */
@@ -37,7 +42,7 @@ function runsOf(sentence: string, least: number, random: Random): Span[][] {
   const runs: Span[][] = [];
   let previous: Span | undefined;
   for (const word of words) {
-    if (!previous || sentence.slice(previous.end, word.start).trim() !== "") runs.push([]);
+    if (!previous || !isBlank(sentence, previous.end, word.start)) runs.push([]);
     runs.at(-1)!.push(word);
     previous = word;
   }
