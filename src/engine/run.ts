@@ -146,10 +146,10 @@ export async function runSteps(
           }
           if (step.definition.shape === "journaled")
             await checkColumnsAhead(pipeline, steps, step, plan.runs.get(step.inputs[0]!)!.table);
-          const session = await open();
           // Reading leaves gaps on the other cores, in which the workers can load.
           if (!limit && steps.slice(index + 1).some(({ definition }) => definition.rows))
             pool.warm(Math.ceil((await plan.filesOf(step)).bytes / shardBytes(0)));
+          const session = await open();
           plan.project.digests.save();
           const part = estimates
             ? undefined

@@ -31,14 +31,14 @@ export class FamiliarWords {
     this.known = new IntSet().load(hashes);
   }
 
-  /** The share of the words, numbers apart, that are familiar. Beside two or more, one stranger is not counted. */
-  shareOf(words: Words): number {
+  /** The share of the words, apart from numbers and `except`, that are familiar. Beside two or more, one stranger is not counted. */
+  shareOf(words: Words, except?: IntSet): number {
     const { known } = this;
     const { hashes, count, digits } = words;
     let total = 0;
     let familiar = 0;
     for (let index = 0; index < count; index++) {
-      if (digits > 0 && words.isNumber(index)) continue;
+      if ((digits > 0 && words.isNumber(index)) || except?.has(hashes[index]!)) continue;
       total++;
       if (known.has(hashes[index]!)) familiar++;
     }

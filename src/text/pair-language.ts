@@ -25,17 +25,27 @@ export class PairLanguages {
     this.familiar = vocabularies.map((hashes) => new FamiliarWords(hashes));
   }
 
-  /** A text without the words that its translation has too. Those are names and terms, and of no language. */
-  private ownWords({ text, hashes, starts, count }: Words, translation: Words): Words | undefined {
+  /**
+   * Counts the words that the translation lacks, and leaves its words in `seen`. Those that both have are names and
+   * terms, and of no language. Zero when the text is to be judged whole.
+   */
+  private countOwn({ hashes, count }: Words, translation: Words): number {
     this.seen.load(translation.hashes, translation.count);
+    let own = 0;
+    for (let index = 0; index < count; index++) if (!this.seen.has(hashes[index]!)) own++;
+    return own < count && own >= LEAST_OWN_SHARE * count ? own : 0;
+  }
+
+  /** A text without the words that its translation has too. */
+  private ownWords(words: Words, translation: Words): Words | undefined {
+    if (this.countOwn(words, translation) === 0) return undefined;
+    const { text, hashes, starts, count } = words;
     let own = "";
-    let kept = 0;
     for (let index = 0; index < count; index++) {
-      if (this.seen.has(hashes[index]!)) continue;
-      own += text.slice(starts[index], index + 1 < count ? starts[index + 1] : undefined);
-      kept++;
+      if (!this.seen.has(hashes[index]!))
+        own += text.slice(starts[index], index + 1 < count ? starts[index + 1] : undefined);
     }
-    return kept < count && kept >= LEAST_OWN_SHARE * count ? this.own.scan(own) : undefined;
+    return this.own.scan(own);
   }
 
   private namesOtherSide({ detected }: LanguageCheck, side: number): boolean {
@@ -54,8 +64,7 @@ export class PairLanguages {
   private isVouched(words: Words, translation: Words, side: number): boolean {
     const familiar = this.familiar[side]!;
     if (familiar.shareOf(words) >= VOUCHING_SHARE) return true;
-    const own = this.ownWords(words, translation);
-    return own !== undefined && own.count >= 2 && familiar.shareOf(own) >= VOUCHING_SHARE;
+    return this.countOwn(words, translation) >= 2 && familiar.shareOf(words, this.seen) >= VOUCHING_SHARE;
   }
 
   /** Whether `words` are surely in the language of `side`, or that is not checked. `earlier` saves detecting again. */
