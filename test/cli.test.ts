@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { CLI, sentences, workspace } from "./support.ts";
 
 test("the quick start, from init to a traced release", () => {
@@ -146,4 +146,22 @@ test.each([
   expect(Object.assign({}, ...reports.map((report) => report.rejected_by_reason))).toEqual(rejected);
   expect(JSON.parse(space.cli("sql", "--json", query).stdout)).toEqual(answer);
   expect(space.cli("verify").status).toBe(0);
+});
+
+test("compiled code is kept in the cache, and a command runs when that is damaged or has no place", () => {
+  const space = workspace({ file: "" });
+  const recipes = expect.stringContaining("quick-start");
+  vi.stubEnv("CORPUSMITH_CACHE", space.path("cache"));
+  space.cli("init");
+  const kept = readdirSync(space.path("cache"), { recursive: true }).filter((name) => /^code.[^/]+\/\w+$/.test(name));
+  expect(kept.length).toBeGreaterThan(0);
+  for (const name of kept) space.write(`cache/${name}`, "damaged");
+  expect(space.cli("init")).toMatchObject({ status: 0, stdout: recipes, stderr: "" });
+
+  vi.stubEnv("CORPUSMITH_CACHE", space.path("file"));
+  expect(space.cli("init")).toMatchObject({ status: 0, stdout: recipes, stderr: "" });
+
+  space.write("homeless.cjs", 'require("node:os").homedir = () => { throw new Error("no home"); };');
+  const homeless = spawnSync(process.execPath, ["-r", space.path("homeless.cjs"), CLI, "init"], { env: {} });
+  expect(String(homeless.stdout)).toEqual(recipes);
 });

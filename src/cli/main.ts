@@ -35,6 +35,15 @@ const EXAMPLES: Partial<Record<keyof typeof Commands, string[]>> = {
   score: ["my-scorer sentences.txt"],
 };
 
+/** Node's own place for it is the temporary folder, where another user of the machine could plant code. */
+function keepCompiledCode(): void {
+  try {
+    enableCompileCache(join(cacheDir(), "code"));
+  } catch {
+    // A container's user may have no home folder.
+  }
+}
+
 function command(name: keyof typeof Commands, usage: string, description: string, hidden = false): Command {
   const added = program.command(`${name} ${usage}`.trim(), { hidden }).description(description);
   const examples = EXAMPLES[name]?.map((operands) => `corpusmith ${name} ${operands}`);
@@ -42,8 +51,7 @@ function command(name: keyof typeof Commands, usage: string, description: string
   added.showHelpAfterError(examples ? `For example: ${examples[0]}\n${help}` : help);
   if (examples) added.addHelpText("after", ["\nFor example:", ...examples].join("\n  "));
   return added.action(async () => {
-    // Node's own place for it is the temporary folder, where another user of the machine could plant code.
-    enableCompileCache(join(cacheDir(), "code"));
+    keepCompiledCode();
     const commands = await import("./commands.ts");
     const action: (options: object, ...operands: string[]) => unknown = commands[name];
     await action(added.optsWithGlobals(), ...added.processedArgs);
