@@ -9,6 +9,7 @@ test("doctor needs no project, says what works and how to add the rest, and leav
   vi.stubEnv("ORT_DISABLE_TELEMETRY", "");
   vi.stubEnv("MESA_SHADER_CACHE_DISABLE", "true");
   vi.stubEnv("CUDA_CACHE_DISABLE", "1");
+  vi.stubEnv("NODE_DISABLE_COMPILE_CACHE", "1");
   const { status, stdout } = space.cli("doctor", "--json");
   const checks = Object.fromEntries(JSON.parse(stdout).map((check) => [check.name, check]));
   expect(status).toBe(0);
